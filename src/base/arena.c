@@ -1,0 +1,115 @@
+#include "base/arena.h"
+
+#include <stdalign.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers.h"
+
+enum { FIRST_BLOCK_SIZE = 1024, LARGEST_BLOCK_SIZE = 1 << 20, ALIGNMENT = 8 };
+
+struct arena_block {
+    struct arena_block *next;
+    size_t size, used;
+    alignas(ALIGNMENT) unsigned char data[];
+};
+
+static struct arena_block *add_block(arena *a, size_t needed)
+{
+#ifdef __SANITIZE_ADDRESS__
+    /* A block of its own lets the sanitizer see an overrun. */
+    size_t usual = 0;
+#else
+    size_t usual = a->head ? min_size(a->head->size * 2, LARGEST_BLOCK_SIZE) : FIRST_BLOCK_SIZE;
+#endif
+    size_t size = max_size(usual, needed);
+    struct arena_block *block = calloc(1, sizeof *block + size);
+    if (!block)
+        return NULL;
+    block->size = size;
+    /* An oversized block goes second, so that the room left in the first is still used. */
+    struct arena_block **link = a->head && needed > usual ? &a->head->next : &a->head;
+    block->next = *link;
+    *link = block;
+    return block;
+}
+
+void *arena_alloc(arena *a, size_t count, size_t size)
+{
+    size_t total;
+    if (__builtin_mul_overflow(count, size, &total) || total > SIZE_MAX / 4)
+        return NULL;
+    total = round_up(total, ALIGNMENT);
+    struct arena_block *block = a->head;
+    if (!block || block->size - block->used < total)
+        block = add_block(a, total);
+    if (!block)
+        return NULL;
+    block->used += total;
+    return block->data + block->used - total;
+}
+
+void *arena_copy(arena *a, const void *data, size_t count, size_t size)
+{
+    void *copy = arena_alloc(a, count, size);
+    if (copy && count > 0)
+        memcpy(copy, data, count * size);
+    return copy;
+}
+
+char *arena_string(arena *a, const void *characters, size_t length)
+{
+    char *copy = arena_alloc(a, length + 1, 1);
+    if (copy && length > 0)
+        memcpy(copy, characters, length);
+    return copy;
+}
+
+char *arena_vformat(arena *a, const char *format, va_list args)
+{
+    va_list again;
+    va_copy(again, args);
+    int length = vsnprintf(NULL, 0, format, again);
+    va_end(again);
+    char *result = length < 0 ? NULL : arena_alloc(a, (size_t)length + 1, 1);
+    if (result)
+        vsnprintf(result, (size_t)length + 1, format, args);
+    return result;
+}
+
+char *arena_format(arena *a, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *result = arena_vformat(a, format, args);
+    va_end(args);
+    return result;
+}
+
+bool arena_reserve(arena *a, void *items_address, size_t count, size_t *capacity, size_t size)
+{
+    if (count < *capacity)
+        return true;
+    size_t larger = max_size(4, count * 2);
+    void *moved = arena_alloc(a, larger, size);
+    if (!moved)
+        return false;
+    void *items;
+    memcpy(&items, items_address, sizeof items);
+    if (count > 0)
+        memcpy(moved, items, count * size);
+    memcpy(items_address, &moved, sizeof moved);
+    *capacity = larger;
+    return true;
+}
+
+void arena_free(arena *a)
+{
+    while (a->head) {
+        struct arena_block *next = a->head->next;
+        free(a->head);
+        a->head = next;
+    }
+}

@@ -1,0 +1,19 @@
+/* Files are written beside their target and renamed into place, so none is left half done. */
+#ifndef BASE_OUTPUT_FILE_H
+#define BASE_OUTPUT_FILE_H
+
+#include <stdio.h>
+
+#include "base/bytes.h"
+
+/* Writes the pieces one after another. */
+nnprobe_status output_file_write(const char *path, const bytes *pieces, size_t count,
+                                 nnprobe_error *err);
+/* Succeeds if the folder is already there. */
+nnprobe_status output_folder_make(const char *path, nnprobe_error *err);
+/* A nameless file on the same disk as `path`, which vanishes when it is closed. */
+nnprobe_status scratch_file_open(const char *path, FILE **out, nnprobe_error *err);
+/* The error for a write that failed with errno. */
+nnprobe_status output_file_error(const char *path, nnprobe_error *err);
+
+#endif

@@ -1,0 +1,55 @@
+/* What a node's plan tells the analyses, in terms that no format owns. */
+#ifndef DIALECTS_NODE_TRAITS_H
+#define DIALECTS_NODE_TRAITS_H
+
+#include "graph/model.h"
+
+typedef enum node_role {
+    ROLE_COMPUTE,
+    ROLE_VIEW,       /* Output 0 has the elements of input 0: reshape, transpose, identity. */
+    ROLE_CONVERT,    /* Output 0 has the real values of input 0: (de)quantize, cast of floats. */
+    ROLE_ACTIVATION, /* A fixed function of each element of input 0: ReLU, clip, sigmoid. */
+    ROLE_SHAPE       /* It reads only its input's shape. */
+} node_role;
+
+typedef enum channel_order { CHANNELS_UNKNOWN, CHANNELS_FIRST, CHANNELS_LAST } channel_order;
+
+enum { MAX_SPATIAL_RANK = 3 };
+
+/* A convolution's or pooling's window, with the padding worked out. */
+typedef struct window {
+    int rank; /* Spatial axes; 0 when there is no window. */
+    int64_t size[MAX_SPATIAL_RANK], stride[MAX_SPATIAL_RANK], dilation[MAX_SPATIAL_RANK];
+    int64_t pad_before[MAX_SPATIAL_RANK], pad_after[MAX_SPATIAL_RANK];
+} window;
+
+/* A convolution, fully connected layer or matrix product. Its weights need not be constant. */
+typedef struct layer_traits {
+    bool present;
+    size_t data_input, weight_input; /* Positions among the node's inputs. */
+    int bias_input;                  /* -1 without one. */
+    /* Turns the stored weights into [output channel, window..., input channel of the group],
+     * give or take axes of size 1. */
+    permutation weight_order;
+    int64_t groups;
+} layer_traits;
+
+typedef struct node_traits {
+    node_role role;
+    /* For a ROLE_VIEW that transposes; rank 0 for one that keeps the elements' order. */
+    permutation transpose;
+    /* Of the data input and the output of a node with a window; otherwise unknown. */
+    channel_order channels;
+    window window;
+    layer_traits layer;
+    /* The real bounds that the node clamps its result to, by a fused or plain ReLU or clip;
+     * infinite where it has none. */
+    double clamp_low, clamp_high;
+    /* Softmax, sigmoid and tanh: formats prescribe the scale of the result. */
+    bool has_fixed_range;
+    /* For a ROLE_CONVERT whose parameters are its constant operands (ONNX's Q and DQ): how input 0
+     * or output 0 is quantized. Otherwise NULL. */
+    const quantization *input_quantization, *output_quantization;
+} node_traits;
+
+#endif

@@ -1,0 +1,41 @@
+/* The stepping interpreter. A run holds the activations of one thread's work on a session. */
+#ifndef EXEC_RUN_H
+#define EXEC_RUN_H
+
+#include "base/thread_pool.h"
+#include "exec/session.h"
+
+typedef struct run run;
+
+/* Called after each node, also inside subgraphs, while its inputs and outputs are still held. It
+ * may call run_get and run_set. A failure stops the run. */
+typedef nnprobe_status run_hook(void *context, run *r, const node *n, nnprobe_error *err);
+
+/* `pool` may be NULL. */
+nnprobe_status run_create(session *s, thread_pool *pool, run **out, nnprobe_error *err);
+void run_destroy(run *r);
+void run_set_hook(run *r, run_hook *hook, void *context);
+
+/* Drops every tensor, and goes back to before the first node of the main graph. */
+void run_reset(run *r);
+/* Holds a share of `t` as the value: to feed an input, or to overwrite what a node made. Later
+ * nodes use exactly this tensor. */
+void run_set(run *r, value_id id, const tensor *t);
+void run_drop(run *r, value_id id);
+/* The tensor held for a value, or NULL. */
+const tensor *run_peek(const run *r, value_id id);
+/* A share of a held or constant value. The caller releases it. */
+nnprobe_status run_get(run *r, value_id id, tensor *out, nnprobe_error *err);
+
+/* The node that run_step will run, or NULL at the end. Nodes whose results are constant are
+ * passed over: they are folded when needed. */
+const node *run_next(const run *r);
+/* Runs that node. Its outputs are held at least until the next step; any tensor but the graph's
+ * outputs is dropped once no later node reads it. */
+nnprobe_status run_step(run *r, nnprobe_error *err);
+nnprobe_status run_to_end(run *r, nnprobe_error *err);
+
+/* Runs any one node of the main graph on the tensors held, out of turn, and drops nothing. */
+nnprobe_status run_node(run *r, const node *n, nnprobe_error *err);
+
+#endif

@@ -1,0 +1,100 @@
+#include "graph/model.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+void model_free(model *m)
+{
+    if (!m)
+        return;
+    for (size_t i = 0; i < m->files.count; i++)
+        mapped_file_close(&m->files.items[i]);
+    arena_free(&m->arena);
+    free(m);
+}
+
+static nnprobe_status decode(const value *v, tensor *out, nnprobe_error *err)
+{
+    const constant *c = v->constant;
+    if (c->problem)
+        return error_invalid(err, "%s", c->problem);
+    if (c->decode)
+        return c->decode(c, v->dtype, &v->shape, out, err);
+    return tensor_from_bytes(v->dtype, &v->shape, c->stored, out, err);
+}
+
+nnprobe_status value_load(const value *v, tensor *out, nnprobe_error *err)
+{
+    TRY_AT(decode(v, out, err), err, "tensor \"%s\"", v->name);
+    return NNPROBE_OK;
+}
+
+void model_evict(const model *m, const value *v)
+{
+    enum { WORTH_A_SYSTEM_CALL = 1 << 16 };
+    if (!v->constant || v->constant->stored.size < WORTH_A_SYSTEM_CALL)
+        return;
+    for (size_t i = 0; i < m->files.count; i++)
+        mapped_file_evict(&m->files.items[i], v->constant->stored);
+}
+
+void model_write_dim(const model *m, dim d, text *out)
+{
+    if (d == DIM_UNKNOWN) {
+        text_add(out, "?");
+        return;
+    }
+    dim_product product = dim_factors(d);
+    bool shows_number = product.count == 0 || product.coefficient != 1;
+    if (shows_number)
+        text_add(out, "%lld", (long long)product.coefficient);
+    for (size_t i = 0; i < product.count; i++) {
+        size_t symbol = product.symbols[i];
+        text_add(out, "%s%s", i > 0 || shows_number ? "*" : "",
+                 symbol < m->symbols.count ? m->symbols.items[symbol] : "?");
+    }
+}
+
+void model_write_shape(const model *m, const shape *s, text *out)
+{
+    if (s->rank == RANK_UNKNOWN || shape_is_known(s)) {
+        text_add(out, "%s", shape_format(s).text);
+        return;
+    }
+    /* Spaces keep the separator apart from the letters of a name. */
+    for (int i = 0; i < s->rank; i++) {
+        text_repeat(out, " x ", i > 0);
+        model_write_dim(m, s->dims[i], out);
+    }
+}
+
+const attribute *node_attribute(const node *n, const char *name)
+{
+    for (size_t i = 0; i < n->attributes.count; i++)
+        if (strcmp(n->attributes.items[i].name, name) == 0)
+            return &n->attributes.items[i];
+    for (size_t i = 0; n->schema && i < n->schema->count; i++) {
+        const attribute *fallback = &n->schema->attributes[i];
+        if (fallback->kind != ATTRIBUTE_NONE && strcmp(fallback->name, name) == 0)
+            return fallback;
+    }
+    return NULL;
+}
+
+node_text node_label(const node *n)
+{
+    node_text out;
+    if (n->name[0])
+        snprintf(out.text, sizeof out.text, "#%zu %.60s \"%.110s\"", n->index, n->op, n->name);
+    else
+        snprintf(out.text, sizeof out.text, "#%zu %.60s", n->index, n->op);
+    return out;
+}
+
+bool id_list_has(const id_list *list, value_id id)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i] == id)
+            return true;
+    return false;
+}

@@ -1,0 +1,176 @@
+/* The one model representation. It keeps the file's truth: native operator names, attributes,
+ * indices and order. A model owns its mappings and one arena; all else borrows from them. It does
+ * not change once read, so threads may share it. */
+#ifndef GRAPH_MODEL_H
+#define GRAPH_MODEL_H
+
+#include "base/mapped_file.h"
+#include "base/name_map.h"
+#include "base/text.h"
+#include "graph/quantization.h"
+#include "graph/tensor.h"
+
+/* Values are numbered across the whole model, so a subgraph can name one of an outer graph. */
+typedef int32_t value_id;
+enum { NO_VALUE = -1, MAX_GRAPH_NESTING = 64 };
+
+typedef struct id_list {
+    value_id *items;
+    size_t count, capacity;
+} id_list;
+
+typedef struct property {
+    const char *key, *value;
+} property;
+
+typedef struct property_list {
+    property *items;
+    size_t count, capacity;
+} property_list;
+
+/* Stored data, left in the mapping until it is needed. */
+typedef struct constant {
+    bytes stored;
+    /* NULL when `stored` is plain little-endian elements. */
+    nnprobe_status (*decode)(const struct constant *self, dtype type, const shape *s, tensor *out,
+                             nnprobe_error *err);
+    const void *detail;  /* For `decode`. */
+    const char *problem; /* Why the data cannot be had, such as a missing file; or NULL. */
+} constant;
+
+typedef struct value {
+    const char *name;
+    dtype dtype; /* As declared; may be unknown, like the shape. */
+    shape shape;
+    const quantization *quantization; /* Only where the file keeps it on the tensor. */
+    const constant *constant;
+    const struct node *producer;
+    const struct graph *owner;
+    const char *description;
+    /* The shape that the file suggests where `shape` has unknown dimensions; or NULL. */
+    const shape *default_shape;
+    bool is_state; /* It keeps its contents from one run to the next. */
+} value;
+
+typedef enum attribute_kind {
+    ATTRIBUTE_NONE,
+    ATTRIBUTE_INTS,
+    ATTRIBUTE_FLOATS,
+    ATTRIBUTE_STRINGS,
+    ATTRIBUTE_TENSOR,
+    ATTRIBUTE_GRAPH,
+    ATTRIBUTE_BYTES
+} attribute_kind;
+
+typedef struct attribute {
+    const char *name;
+    attribute_kind kind;
+    bool is_list; /* Otherwise `count` is 1. */
+    size_t count;
+    union {
+        const int64_t *ints;
+        const double *floats;
+        const char *const *strings;
+        const value *tensor;
+        const struct graph *graph;
+        const uint8_t *bytes;
+    };
+} attribute;
+
+/* What a format's specification says of one version of an operator. */
+typedef struct operator_schema {
+    const char *op;
+    int version;
+    size_t count;
+    const attribute *attributes; /* With their defaults; ATTRIBUTE_NONE where there is none. */
+} operator_schema;
+
+typedef struct node {
+    const char *op, *domain, *name; /* Never NULL; the standard domain is "". */
+    int version;                    /* ONNX: the imported opset. TFLite: the operator's version. */
+    size_t index;                   /* Within its graph, in file order. */
+    size_t serial;                  /* Within the model. */
+    const struct graph *owner;
+    id_list inputs, outputs; /* NO_VALUE stands for an omitted one. */
+    id_list captures;        /* Values from outside that its subgraphs read. */
+    LIST_OF(attribute) attributes;
+    const operator_schema *schema; /* May be NULL. */
+    property_list metadata;
+} node;
+
+typedef struct graph {
+    const char *name;
+    size_t index;
+    const struct graph *parent; /* The graph whose values it can see, or NULL. */
+    node *nodes;
+    size_t node_count;
+    id_list inputs, outputs;
+} graph;
+
+typedef enum dialect_id { DIALECT_NONE, DIALECT_ONNX, DIALECT_TFLITE, DIALECT_CIRCLE } dialect_id;
+
+typedef struct opset {
+    const char *domain;
+    int64_t version;
+} opset;
+
+typedef struct nnprobe_model {
+    arena arena;
+    const char *path;
+    const char *format;
+    dialect_id dialect;
+    const char *producer, *description; /* May be NULL. */
+    const char *format_version;
+    LIST_OF(opset) opsets;
+    property_list metadata;
+    LIST_OF(mapped_file) files; /* The model's own file, then those that hold its weights. */
+    LIST_OF(const char *) file_paths;
+    LIST_OF(value *) values;
+    LIST_OF(graph *) graphs;
+    const graph *main;
+    size_t node_count;
+    LIST_OF(const char *) symbols;
+    name_map symbol_numbers;
+} model;
+
+static inline const value *model_value(const model *m, value_id id)
+{
+    return m->values.items[id];
+}
+
+void model_free(model *m);
+nnprobe_status value_load(const value *v, tensor *out, nnprobe_error *err);
+/* Gives back the memory of the mapped pages that loading the value has touched. */
+void model_evict(const model *m, const value *v);
+/* "batch", "2*length" or "?". */
+void model_write_dim(const model *m, dim d, text *out);
+void model_write_shape(const model *m, const shape *s, text *out);
+
+/* The attribute as stored, else its default, else NULL. */
+const attribute *node_attribute(const node *n, const char *name);
+/* The values that a node reads: its inputs, then its captures. */
+static inline size_t node_read_count(const node *n)
+{
+    return n->inputs.count + n->captures.count;
+}
+
+static inline value_id node_read(const node *n, size_t i)
+{
+    return i < n->inputs.count ? n->inputs.items[i] : n->captures.items[i - n->inputs.count];
+}
+
+static inline value_id node_input(const node *n, size_t i)
+{
+    return i < n->inputs.count ? n->inputs.items[i] : NO_VALUE;
+}
+
+typedef struct node_text {
+    char text[200];
+} node_text;
+
+/* `#3 Conv "stem"`, for messages. */
+node_text node_label(const node *n);
+
+bool id_list_has(const id_list *list, value_id id);
+
+#endif

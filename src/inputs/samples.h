@@ -1,0 +1,61 @@
+/* The series of samples that the user's files, or a random generator, give to a model. One sample
+ * is in memory at a time. */
+#ifndef INPUTS_SAMPLES_H
+#define INPUTS_SAMPLES_H
+
+#include "resolve/facts.h"
+
+typedef struct string_list {
+    const char **items;
+    size_t count, capacity;
+} string_list;
+
+enum { MAX_IMAGE_CHANNELS = 4 };
+
+typedef struct channel_numbers {
+    size_t count; /* 0 when not given; 1 for all channels. */
+    double items[MAX_IMAGE_CHANNELS];
+} channel_numbers;
+
+typedef struct sample_options {
+    string_list sources; /* FILE or NAME=FILE. With none, inputs are random. */
+    string_list shapes;  /* NAME=1x3x224x224, or SYMBOL=8. */
+    uint64_t seed;
+    size_t count; /* How many random samples, or at most how many to read; 0 if not given. */
+    size_t default_count; /* How many random samples when `count` is 0. */
+    channel_numbers mean, std;
+} sample_options;
+
+/* An input that samples must fit. */
+typedef struct input_slot {
+    const char *name;
+    const char *other_name; /* Also accepted, such as the second model's name for it; or NULL. */
+    dtype dtype;
+    shape shape; /* May have symbolic or unknown dimensions, or no rank. */
+    const shape *default_shape;
+    /* How the input is quantized, or, for a float input, how the model that it is compared with
+     * quantizes it; or NULL. An array of quantization->storage counts as quantized by it. */
+    const quantization *quantization;
+    /* The real range that random values span, where the model quantizes the input, be it in the
+     * input's type or in a node right after it. Both 0 otherwise. */
+    double low, high;
+} input_slot;
+
+typedef struct samples samples;
+
+/* One slot per input of the model's main graph, allocated in `a`. */
+nnprobe_status input_slots_of(const facts *f, arena *a, input_slot **out, nnprobe_error *err);
+
+/* `m` gives the names of symbols. The slots must outlive the samples. */
+nnprobe_status samples_open(const model *m, const input_slot *slots, size_t slot_count,
+                            const sample_options *options, samples **out, nnprobe_error *err);
+void samples_close(samples *s);
+size_t samples_count(const samples *s);
+bool samples_are_random(const samples *s);
+/* Sentences for the report: what was read, and each thing done to make it fit. Complete once the
+ * last sample has been read. */
+const string_list *samples_notes(const samples *s);
+/* Fills one tensor per slot, in the slot's own type, with the next of samples_count samples. */
+nnprobe_status samples_next(samples *s, tensor *out, nnprobe_error *err);
+
+#endif

@@ -1,0 +1,72 @@
+/* One description of a result. Its data is a tree, printed whole as JSON. Its layout is a series
+ * of lines and tables that draw on that tree, printed as text for people.
+ *
+ * After a failed allocation every call does nothing, and report_status says so. */
+#ifndef REPORT_REPORT_H
+#define REPORT_REPORT_H
+
+#include "graph/model.h"
+
+typedef struct nnprobe_report report;
+typedef struct json_object report_item;
+
+/* The root object starts with "schema": 1. NULL when out of memory. */
+report *report_create(void);
+void report_destroy(report *r);
+nnprobe_status report_status(const report *r, nnprobe_error *err);
+report_item *report_root(report *r);
+/* A fault, a difference or an error-level finding: the command exits with 1. */
+void report_mark_problem(report *r);
+
+/* Each adds to an object under `key`, or to a list, with a NULL key. */
+report_item *report_object(report *r, report_item *parent, const char *key);
+report_item *report_list(report *r, report_item *parent, const char *key);
+void report_null(report *r, report_item *parent, const char *key);
+void report_bool(report *r, report_item *parent, const char *key, bool flag);
+void report_int(report *r, report_item *parent, const char *key, int64_t number);
+/* Non-finite numbers become "inf", "-inf" and "nan". */
+void report_real(report *r, report_item *parent, const char *key, double number);
+/* A NULL string becomes null. */
+void report_string(report *r, report_item *parent, const char *key, const char *string);
+void report_format(report *r, report_item *parent, const char *key, const char *format, ...)
+    PRINTF_LIKE(4);
+/* A list of numbers, symbols' names and nulls; null if the rank is unknown. */
+void report_shape(report *r, report_item *parent, const char *key, const model *m, const shape *s);
+
+typedef enum report_style {
+    STYLE_PLAIN,
+    STYLE_HEADING,
+    STYLE_FAINT,
+    STYLE_GOOD,
+    STYLE_WARNING,
+    STYLE_BAD
+} report_style;
+
+/* A paragraph, wrapped to the width. */
+void report_line(report *r, report_style style, const char *format, ...) PRINTF_LIKE(3);
+void report_blank_line(report *r);
+
+typedef enum cell_format {
+    CELL_TEXT,
+    CELL_NAME, /* Text that is shortened in the middle when the table is too wide. */
+    CELL_SHAPE,
+    CELL_COUNT,
+    CELL_NUMBER,   /* Four significant digits. */
+    CELL_DECIBELS, /* "41.2 dB"; infinity is "exact". */
+    CELL_PERCENT,  /* From a share of 0 to 1. */
+    CELL_BAR,      /* Decibels, as a bar. */
+    CELL_MARK /* "<- text"; nothing for null. A row with a mark is coloured and never hidden. */
+} cell_format;
+
+typedef struct report_column {
+    const char *key, *heading;
+    cell_format format;
+    /* When the table is too wide, the highest of these goes first. 0 always stays. */
+    int drop_order;
+} report_column;
+
+/* One row per object in `rows`. The columns are copied. A long table is shortened, and says how
+ * to see all of it. */
+void report_table(report *r, report_item *rows, const report_column *columns, size_t column_count);
+
+#endif

@@ -1,0 +1,25 @@
+/* The header of NumPy's .npy format. */
+#ifndef WIRE_NPY_H
+#define WIRE_NPY_H
+
+#include "base/bytes.h"
+#include "base/text.h"
+
+enum { NPY_MAX_RANK = 64, NPY_PREFIX_SIZE = 12 };
+
+typedef struct npy_header {
+    char kind;   /* 'f', 'i', 'u', 'b' or 'c', as in NumPy. */
+    size_t size; /* Bytes per element. */
+    bool big_endian, fortran_order;
+    int rank;
+    int64_t dims[NPY_MAX_RANK];
+} npy_header;
+
+bool npy_detect(bytes file);
+/* From the first NPY_PREFIX_SIZE bytes, the offset at which the data starts. */
+nnprobe_status npy_header_size(bytes prefix, size_t *out, nnprobe_error *err);
+/* `header` is everything before the data. */
+nnprobe_status npy_parse_header(bytes header, npy_header *out, nnprobe_error *err);
+void npy_write_header(text *out, const npy_header *header);
+
+#endif

@@ -1,0 +1,118 @@
+#include "wire/protobuf.h"
+
+nnprobe_status pb_varint(bytes *rest, uint64_t *out, nnprobe_error *err)
+{
+    enum { LONGEST = 10 };
+    uint64_t value = 0;
+    for (size_t i = 0; i < rest->size && i < LONGEST; i++) {
+        value |= (uint64_t)(rest->data[i] & 0x7F) << (7 * i);
+        if (rest->data[i] < 0x80) {
+            bytes_slice(*rest, i + 1, rest->size - i - 1, rest);
+            *out = value;
+            return NNPROBE_OK;
+        }
+    }
+    return error_invalid(err, "the number at offset %llu is %s", (unsigned long long)rest->origin,
+                         rest->size < LONGEST ? "cut short" : "too long");
+}
+
+static nnprobe_status read_number(bytes *rest, pb_wire_type type, uint64_t *out, nnprobe_error *err)
+{
+    if (type == PB_VARINT)
+        return pb_varint(rest, out, err);
+    bytes fixed;
+    TRY(bytes_take(rest, type == PB_FIXED32 ? 4 : 8, &fixed, err));
+    return bytes_uint(fixed, 0, fixed.size, out, err);
+}
+
+nnprobe_status pb_next(bytes *rest, pb_field *out, nnprobe_error *err)
+{
+    uint64_t start = rest->origin, tag;
+    TRY(pb_varint(rest, &tag, err));
+    *out = (pb_field){.number = (uint32_t)(tag >> 3), .type = (pb_wire_type)(tag & 7)};
+    bool is_number = out->type == PB_VARINT || out->type == PB_FIXED32 || out->type == PB_FIXED64;
+    if (out->number == 0 || tag > UINT32_MAX || (!is_number && out->type != PB_BYTES))
+        return error_invalid(err, "no protobuf field starts at offset %llu",
+                             (unsigned long long)start);
+    if (is_number)
+        return read_number(rest, out->type, &out->bits, err);
+    uint64_t length;
+    TRY(pb_varint(rest, &length, err));
+    return bytes_take(rest, length, &out->payload, err);
+}
+
+nnprobe_status pb_find(bytes message, uint32_t number, pb_field *out, nnprobe_error *err)
+{
+    *out = (pb_field){0};
+    while (message.size > 0) {
+        pb_field field;
+        TRY(pb_next(&message, &field, err));
+        if (field.number == number)
+            *out = field;
+    }
+    return NNPROBE_OK;
+}
+
+nnprobe_status pb_count(bytes message, uint32_t number, size_t *out, nnprobe_error *err)
+{
+    *out = 0;
+    while (message.size > 0) {
+        pb_field field;
+        TRY(pb_next(&message, &field, err));
+        *out += field.number == number;
+    }
+    return NNPROBE_OK;
+}
+
+nnprobe_status pb_numbers_next(pb_numbers *numbers, uint64_t *bits, bool *found, nnprobe_error *err)
+{
+    *found = true;
+    while (numbers->packed.size == 0) {
+        if (numbers->rest.size == 0) {
+            *found = false;
+            return NNPROBE_OK;
+        }
+        pb_field field;
+        TRY(pb_next(&numbers->rest, &field, err));
+        if (field.number != numbers->number)
+            continue;
+        if (field.type == numbers->type) {
+            *bits = field.bits;
+            return NNPROBE_OK;
+        }
+        numbers->packed = field.payload;
+    }
+    return read_number(&numbers->packed, numbers->type, bits, err);
+}
+
+nnprobe_status pb_numbers_count(pb_numbers numbers, size_t *out, nnprobe_error *err)
+{
+    for (*out = 0;; ++*out) {
+        uint64_t bits;
+        bool found;
+        TRY(pb_numbers_next(&numbers, &bits, &found, err));
+        if (!found)
+            return NNPROBE_OK;
+    }
+}
+
+static void write_raw_varint(text *out, uint64_t value)
+{
+    do {
+        char byte = (char)((value & 0x7F) | (value > 0x7F ? 0x80 : 0));
+        text_append(out, &byte, 1);
+        value >>= 7;
+    } while (value > 0);
+}
+
+void pb_write_varint(text *out, uint32_t number, uint64_t value)
+{
+    write_raw_varint(out, (uint64_t)number << 3 | PB_VARINT);
+    write_raw_varint(out, value);
+}
+
+void pb_write_length(text *out, uint32_t number, uint64_t length)
+{
+    write_raw_varint(out, (uint64_t)number << 3 | PB_BYTES);
+    write_raw_varint(out, length);
+}

@@ -1,0 +1,45 @@
+/* A checked reader and a small writer for protobuf's binary encoding. Nothing is copied. */
+#ifndef WIRE_PROTOBUF_H
+#define WIRE_PROTOBUF_H
+
+#include "base/bytes.h"
+#include "base/text.h"
+
+typedef enum pb_wire_type {
+    PB_VARINT = 0,
+    PB_FIXED64 = 1,
+    PB_BYTES = 2,
+    PB_FIXED32 = 5
+} pb_wire_type;
+
+typedef struct pb_field {
+    uint32_t number;
+    pb_wire_type type;
+    uint64_t bits; /* The value of a varint or fixed field; otherwise 0. */
+    bytes payload; /* The contents of a PB_BYTES field; otherwise empty. */
+} pb_field;
+
+nnprobe_status pb_varint(bytes *rest, uint64_t *out, nnprobe_error *err);
+/* Splits the first field off *rest. Messages are read by calling this until nothing is left. */
+nnprobe_status pb_next(bytes *rest, pb_field *out, nnprobe_error *err);
+/* The last field with this number, as protobuf prescribes; out->number is 0 if there is none. */
+nnprobe_status pb_find(bytes message, uint32_t number, pb_field *out, nnprobe_error *err);
+nnprobe_status pb_count(bytes message, uint32_t number, size_t *out, nnprobe_error *err);
+
+/* Walks the numbers of one repeated field, packed or not. Fill the first three members. */
+typedef struct pb_numbers {
+    bytes rest;
+    uint32_t number;
+    pb_wire_type type;
+    bytes packed;
+} pb_numbers;
+
+nnprobe_status pb_numbers_next(pb_numbers *numbers, uint64_t *bits, bool *found,
+                               nnprobe_error *err);
+nnprobe_status pb_numbers_count(pb_numbers numbers, size_t *out, nnprobe_error *err);
+
+void pb_write_varint(text *out, uint32_t number, uint64_t value);
+/* Starts a PB_BYTES field; the caller writes its `length` bytes next. */
+void pb_write_length(text *out, uint32_t number, uint64_t length);
+
+#endif
