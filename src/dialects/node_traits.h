@@ -3,6 +3,7 @@
 #define DIALECTS_NODE_TRAITS_H
 
 #include "graph/model.h"
+#include "ops/window.h"
 
 typedef enum node_role {
     ROLE_COMPUTE,
@@ -11,17 +12,6 @@ typedef enum node_role {
     ROLE_ACTIVATION, /* A fixed function of each element of input 0: ReLU, clip, sigmoid. */
     ROLE_SHAPE       /* It reads only its input's shape. */
 } node_role;
-
-typedef enum channel_order { CHANNELS_UNKNOWN, CHANNELS_FIRST, CHANNELS_LAST } channel_order;
-
-enum { MAX_SPATIAL_RANK = 3 };
-
-/* A convolution's or pooling's window, with the padding worked out. */
-typedef struct window {
-    int rank; /* Spatial axes; 0 when there is no window. */
-    int64_t size[MAX_SPATIAL_RANK], stride[MAX_SPATIAL_RANK], dilation[MAX_SPATIAL_RANK];
-    int64_t pad_before[MAX_SPATIAL_RANK], pad_after[MAX_SPATIAL_RANK];
-} window;
 
 /* A convolution, fully connected layer or matrix product. Its weights need not be constant. */
 typedef struct layer_traits {

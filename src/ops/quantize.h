@@ -1,0 +1,44 @@
+/* Operators of integer models. */
+#ifndef OPS_QUANTIZE_H
+#define OPS_QUANTIZE_H
+
+#include "kernels/fixed_point.h"
+#include "ops/op.h"
+
+/* Both take (x, float scales, optional integer zero points, as many as scales). The scales apply as
+ * in a `quantization`: one for all, one per index along `axis`, or one per block. */
+typedef struct quantize_params {
+    dtype result;
+    int axis;
+    int64_t block_size;
+    rounding rounding; /* Of op_quantize. */
+} quantize_params;
+/* round(x / scale) + zero point, divided in float32 and saturated. NaN gives the zero point. */
+extern const core_op op_quantize;
+/* (x - zero point) * scale. */
+extern const core_op op_dequantize;
+
+/* (integer x), giving round((x - input_zero_point) * factor) + output_zero_point, clamped. */
+typedef struct requantize_params {
+    dtype result;
+    rescaling rescaling;
+    const double *factors;
+    size_t count; /* 1, or one per index along `axis`. */
+    int axis;
+    int64_t input_zero_point, output_zero_point;
+    int64_t low, high; /* Within the result's type. */
+} requantize_params;
+extern const core_op op_requantize;
+
+/* (x of 8 or 16 bits, table), giving table[x - the least value of x's type]. No parameters. */
+extern const core_op op_lookup;
+
+/* (8-bit x). LiteRT's fixed-point softmax along the last axis. The result, of 8 or 16 bits, spreads
+ * [0, 1) over its type's whole range. */
+typedef struct fixed_softmax_params {
+    dtype result;
+    double input_scale; /* Times beta. */
+} fixed_softmax_params;
+extern const core_op op_fixed_softmax;
+
+#endif
