@@ -1,0 +1,14 @@
+/* Finds the rule for a node. */
+#ifndef DIALECTS_DIALECT_H
+#define DIALECTS_DIALECT_H
+
+#include "dialects/planner.h"
+
+/* Fails if the operator is unknown, or is refused whatever its inputs are. */
+nnprobe_status dialect_rule(const model *m, const node *n, const rule **out, nnprobe_error *err);
+
+/* Each dialect's table. NULL for an operator that it lacks. */
+const rule *onnx_rule(const node *n);
+const rule *tflite_rule(const node *n);
+
+#endif
