@@ -4,11 +4,15 @@
 
 #include "dialects/planner.h"
 
+#define UNKNOWN_OPERATOR "the operator is not supported"
+
 /* Fails if the operator is unknown, or is refused whatever its inputs are. */
 nnprobe_status dialect_rule(const model *m, const node *n, const rule **out, nnprobe_error *err);
 
 /* Each dialect's table. NULL for an operator that it lacks. */
 const rule *onnx_rule(const node *n);
 const rule *tflite_rule(const node *n);
+/* Refuses an opset or an attribute whose meaning is not known. */
+nnprobe_status onnx_check_node(const node *n, nnprobe_error *err);
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef DIALECTS_NODE_TRAITS_H
 #define DIALECTS_NODE_TRAITS_H
 
+#include <math.h>
+
 #include "graph/model.h"
 #include "ops/window.h"
 
@@ -41,5 +43,11 @@ typedef struct node_traits {
      * or output 0 is quantized. Otherwise NULL. */
     const quantization *input_quantization, *output_quantization;
 } node_traits;
+
+static inline node_traits node_traits_of(node_role role)
+{
+    return (node_traits){
+        .role = role, .layer.bias_input = -1, .clamp_low = -INFINITY, .clamp_high = INFINITY};
+}
 
 #endif

@@ -62,6 +62,7 @@ nnprobe_error *plan_error(planner *p);
 bool plan_check(planner *p, nnprobe_status status);
 /* Gives up without blame, because only a real run can tell. For abstract runs. */
 void plan_defer(planner *p);
+bool plan_is_abstract(const planner *p);
 
 /* Zeroed memory that lives as long as the plan, or NULL after failing. */
 void *plan_alloc(planner *p, size_t count, size_t size);
@@ -74,6 +75,8 @@ const value *plan_declared_output(planner *p, size_t index);
 bool plan_wants_output(const planner *p, size_t index);
 /* Does nothing if the node omits that output. Every output that it has must be set. */
 void plan_output(planner *p, size_t index, const slot *result);
+/* The same, but a float32 result stays float32 whatever the inputs are. */
+void plan_exact_output(planner *p, size_t index, const slot *result);
 
 /* A copy of `elements`. */
 const slot *plan_literal(planner *p, dtype type, const shape *s, const void *elements);

@@ -50,6 +50,9 @@ typedef struct core_op {
      * that share an input's storage, or whose shape depends on the data. */
     nnprobe_status (*run)(const op_call *call, nnprobe_error *err);
     bool makes_outputs;
+    /* Control flow. `run` is called without `infer`, and sets the outputs whole. Where
+     * call->subgraphs is NULL, `infer` leaves their types and ranks unknown. */
+    bool runs_subgraphs;
     /* Optional. Multiply-accumulates, from the shapes; may be symbolic or unknown. */
     dim (*cost)(const op_call *call);
 } core_op;

@@ -1,0 +1,14 @@
+#include "dialects/dialect.h"
+
+nnprobe_status dialect_rule(const model *m, const node *n, const rule **out, nnprobe_error *err)
+{
+    switch (m->dialect) {
+    case DIALECT_ONNX: *out = onnx_rule(n); break;
+    case DIALECT_TFLITE:
+    case DIALECT_CIRCLE: *out = tflite_rule(n); break;
+    default: *out = NULL;
+    }
+    if (!*out)
+        return error_unsupported(err, UNKNOWN_OPERATOR);
+    return m->dialect == DIALECT_ONNX ? onnx_check_node(n, err) : NNPROBE_OK;
+}

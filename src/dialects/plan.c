@@ -1,0 +1,180 @@
+#include "dialects/plan.h"
+
+#include <stdlib.h>
+
+#include "dialects/plan_parts.h"
+
+plan *plan_share(plan *made)
+{
+    atomic_fetch_add(&made->owners, 1);
+    return made;
+}
+
+void plan_release(plan *made)
+{
+    if (!made || atomic_fetch_sub(&made->owners, 1) != 1)
+        return;
+    for (size_t i = 0; i < made->slots.count; i++)
+        tensor_release(&made->slots.items[i]->contents);
+    for (size_t i = 0; i < made->steps.count; i++)
+        tensor_release(&made->steps.items[i]->packed);
+    arena_free(&made->arena);
+    free(made);
+}
+
+const node_traits *plan_traits(const plan *made)
+{
+    return &made->traits;
+}
+
+dim plan_macs(const plan *made)
+{
+    return made->macs;
+}
+
+const slot *plan_result(const plan *made, size_t index)
+{
+    return made->outputs[index] ? &made->outputs[index]->public : NULL;
+}
+
+const id_list *plan_reads(const plan *made)
+{
+    return &made->reads;
+}
+
+bool plan_reads_little(const plan *made)
+{
+    for (size_t i = 0; i < made->slots.count; i++) {
+        const plan_slot *s = made->slots.items[i];
+        if (s->is_needed && s->stored && !shape_is_small(&s->public.shape))
+            return false;
+    }
+    return true;
+}
+
+static bool reads_input(const plan_step *step, size_t index)
+{
+    return step->inputs[index] && !(step->packed.data && index == step->op->packed_input);
+}
+
+static void trace_step(plan_step *step)
+{
+    step->is_needed = step->op->runs_subgraphs && step->output_count == 0;
+    for (size_t i = 0; i < step->output_count; i++)
+        step->is_needed |= step->outputs[i]->is_needed && !step->outputs[i]->contents.data;
+    for (size_t i = 0; step->is_needed && i < step->input_count; i++) {
+        if (!reads_input(step, i) || step->inputs[i]->is_needed)
+            continue;
+        step->inputs[i]->is_needed = true;
+        step->inputs[i]->last_reader = step;
+    }
+}
+
+nnprobe_status plan_trace_needs(plan *made, nnprobe_error *err)
+{
+    for (size_t i = 0; i < made->slots.count; i++) {
+        made->slots.items[i]->is_needed = false;
+        made->slots.items[i]->last_reader = NULL;
+    }
+    for (size_t i = 0; i < made->output_count; i++)
+        if (made->outputs[i])
+            made->outputs[i]->is_needed = true;
+    for (size_t i = made->steps.count; i-- > 0;)
+        trace_step(made->steps.items[i]);
+    made->reads.count = 0;
+    for (size_t i = 0; i < made->slots.count; i++) {
+        const plan_slot *s = made->slots.items[i];
+        if (s->is_needed && s->origin == FROM_VALUE && !s->contents.data)
+            TRY_ALLOC(LIST_PUSH(&made->arena, &made->reads, s->id), err);
+    }
+    return NNPROBE_OK;
+}
+
+static bool value_fits(const plan_slot *s, const operand *known)
+{
+    if (known->dtype != s->public.dtype || known->is_constant != s->public.is_constant ||
+        !shape_equal(known->shape, &s->public.shape))
+        return false;
+    if (s->guards_history && known->is_overwritten != s->was_overwritten)
+        return false;
+    return !s->guards_contents || tensor_equal(known->contents, &s->contents);
+}
+
+bool plan_fits(const plan *made, const value_source *source)
+{
+    for (size_t i = 0; i < made->slots.count; i++) {
+        const plan_slot *s = made->slots.items[i];
+        if (s->origin != FROM_VALUE)
+            continue;
+        operand known = source->describe(source->context, s->id);
+        if (!value_fits(s, &known))
+            return false;
+    }
+    return true;
+}
+
+typedef struct execution {
+    const value_source *source;
+    tensor *held;     /* By slot. */
+    tensor *operands; /* Of the step at hand. */
+} execution;
+
+static nnprobe_status hold(const execution *e, const plan_slot *s, nnprobe_error *err)
+{
+    tensor *held = &e->held[s->number];
+    if (held->data)
+        return NNPROBE_OK;
+    if (s->contents.data) {
+        *held = tensor_share(&s->contents);
+        return NNPROBE_OK;
+    }
+    if (s->origin == FROM_STORED)
+        return value_load(s->stored, held, err);
+    return e->source->fetch(e->source->context, s->id, held, err);
+}
+
+static nnprobe_status run_one_step(const execution *e, const plan_step *step, nnprobe_error *err)
+{
+    memset(e->operands, 0, (step->input_count + step->output_count) * sizeof(tensor));
+    for (size_t i = 0; i < step->input_count; i++) {
+        const plan_slot *input = step->inputs[i];
+        if (reads_input(step, i))
+            TRY(hold(e, input, err));
+        e->operands[i] = reads_input(step, i) ? e->held[input->number] : slot_tensor(input);
+    }
+    op_call call = step_call(step, e->operands, e->source);
+    TRY(step->op->runs_subgraphs ? step->op->run(&call, err) : op_apply(step->op, &call, err));
+    for (size_t i = 0; i < step->output_count; i++)
+        e->held[step->outputs[i]->number] = call.outputs[i];
+    for (size_t i = 0; i < step->input_count; i++)
+        if (step->inputs[i] && step->inputs[i]->last_reader == step)
+            tensor_release(&e->held[step->inputs[i]->number]);
+    return NNPROBE_OK;
+}
+
+static nnprobe_status run_steps(const plan *made, const execution *e, nnprobe_error *err)
+{
+    for (size_t i = 0; i < made->steps.count; i++)
+        if (made->steps.items[i]->is_needed)
+            TRY(run_one_step(e, made->steps.items[i], err));
+    for (size_t i = 0; i < made->output_count; i++)
+        if (made->outputs[i])
+            TRY(hold(e, made->outputs[i], err));
+    return NNPROBE_OK;
+}
+
+nnprobe_status plan_run(const plan *made, const value_source *source, tensor *outputs,
+                        nnprobe_error *err)
+{
+    tensor *room = calloc(made->slots.count + made->widest_step + 1, sizeof *room);
+    TRY_ALLOC(room, err);
+    nnprobe_status status =
+        run_steps(made, &(execution){source, room, room + made->slots.count}, err);
+    for (size_t i = 0; i < made->output_count; i++) {
+        const plan_slot *s = status == NNPROBE_OK ? made->outputs[i] : NULL;
+        outputs[i] = s ? tensor_share(&room[s->number]) : (tensor){0};
+    }
+    tensors_release(room, made->slots.count);
+    free(room);
+    return status;
+}

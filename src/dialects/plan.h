@@ -1,0 +1,66 @@
+/* What one node computes for given input types and shapes: a short list of core operators. Once
+ * built and prepared a plan never changes, so threads may share it. */
+#ifndef DIALECTS_PLAN_H
+#define DIALECTS_PLAN_H
+
+#include "dialects/planner.h"
+
+/* Tensors of up to this many elements are worked out eagerly: shapes, axes and scales. */
+enum { SMALL_TENSOR_ELEMENTS = 64 };
+
+static inline bool shape_is_small(const shape *s)
+{
+    return shape_is_known(s) && shape_count(s) <= SMALL_TENSOR_ELEMENTS;
+}
+
+/* What is known of a value that a node reads. */
+typedef struct operand {
+    dtype dtype;
+    const shape *shape;
+    /* Of a value that is not constant; NULL if they are not known. If `is_symbolic`, they are an
+     * int64 tensor of `dim` values. */
+    const tensor *contents;
+    bool is_symbolic;
+    bool is_constant;
+    bool is_overwritten; /* It is not what its producer made. */
+} operand;
+
+/* How plans reach the values of a model. */
+typedef struct value_source {
+    void *context;
+    operand (*describe)(void *context, value_id id);
+    /* A share of the value. While planning, only constants are asked for. */
+    nnprobe_status (*fetch)(void *context, value_id id, tensor *out, nnprobe_error *err);
+    const subgraph_runner *subgraphs;
+    thread_pool *pool;
+    bool is_abstract; /* Shapes may be symbolic, and the plan will not run. */
+} value_source;
+
+typedef struct plan plan;
+
+/* In an abstract run, *out may be NULL on success: only a real run can tell. */
+nnprobe_status plan_build(const model *m, const node *n, const rule *r, const value_source *source,
+                          plan **out, nnprobe_error *err);
+/* Runs the constant steps and packs the weights, for a plan that will run many times. */
+nnprobe_status plan_prepare(plan *made, const value_source *source, nnprobe_error *err);
+plan *plan_share(plan *made);
+void plan_release(plan *made);
+
+/* Whether planning the node again would give the same plan. */
+bool plan_fits(const plan *made, const value_source *source);
+/* Gives one tensor per output of the node, left empty for an omitted one. */
+nnprobe_status plan_run(const plan *made, const value_source *source, tensor *outputs,
+                        nnprobe_error *err);
+
+const node_traits *plan_traits(const plan *made);
+dim plan_macs(const plan *made);
+/* NULL for an omitted output. */
+const slot *plan_result(const plan *made, size_t index);
+/* The values that plan_run fetches. */
+const id_list *plan_reads(const plan *made);
+/* Whether all that it fetches or loads is small. */
+bool plan_reads_little(const plan *made);
+/* What an abstract run can tell of a small output's contents. It borrows from the plan. */
+operand plan_sketch(plan *made, size_t index, const value_source *source);
+
+#endif

@@ -1,0 +1,87 @@
+/* The inside of a plan, for the files that build, evaluate and run it. */
+#ifndef DIALECTS_PLAN_PARTS_H
+#define DIALECTS_PLAN_PARTS_H
+
+#include <stdatomic.h>
+
+#include "dialects/plan.h"
+
+typedef enum slot_origin {
+    FROM_LITERAL,
+    FROM_VALUE,
+    FROM_STORED,
+    FROM_STEP,
+    FROM_NOWHERE
+} slot_origin;
+
+typedef struct plan_slot {
+    slot public; /* First, so that a rule's pointer leads back here. */
+    size_t number;
+    slot_origin origin;
+    value_id id;         /* FROM_VALUE */
+    const value *stored; /* FROM_VALUE and FROM_STORED */
+    struct plan_step *step;
+    tensor contents; /* Empty until evaluated. */
+    bool is_symbolic, was_evaluated;
+    /* The plan holds only while the value has these contents, or this history. */
+    bool guards_contents, guards_history, was_overwritten;
+    bool is_needed;
+    const struct plan_step *last_reader; /* NULL if it must last to the end. */
+} plan_slot;
+
+typedef struct plan_step {
+    const core_op *op;
+    const void *params;
+    plan_slot **inputs, **outputs; /* An omitted input is NULL. */
+    size_t input_count, output_count;
+    tensor packed;
+    bool is_needed;
+} plan_step;
+
+struct plan {
+    arena arena;
+    atomic_size_t owners;
+    const model *model;
+    LIST_OF(plan_slot *) slots;
+    LIST_OF(plan_step *) steps;
+    plan_slot **outputs;
+    size_t output_count;
+    size_t widest_step; /* The most inputs and outputs that one step has. */
+    id_list reads;
+    node_traits traits;
+    dim macs;
+};
+
+/* The slot's type and shape, with whatever contents it has. It borrows them. */
+static inline tensor slot_tensor(const plan_slot *s)
+{
+    if (!s)
+        return (tensor){0};
+    return s->contents.data && !s->is_symbolic ? s->contents
+                                               : (tensor){s->public.dtype, s->public.shape};
+}
+
+/* `operands` holds the step's inputs, then room for its outputs. */
+static inline op_call step_call(const plan_step *step, tensor *operands, const value_source *source)
+{
+    return (op_call){.params = step->params,
+                     .inputs = operands,
+                     .input_count = step->input_count,
+                     .outputs = operands + step->input_count,
+                     .output_count = step->output_count,
+                     .packed = step->packed.data ? &step->packed : NULL,
+                     .pool = source->pool,
+                     .subgraphs = source->subgraphs};
+}
+
+/* Fills in the slot's contents if they can be known. */
+nnprobe_status slot_evaluate(plan_slot *s, const value_source *source, nnprobe_error *err);
+/* Whether an abstract run follows such a tensor element by element. */
+bool slot_can_be_symbolic(const plan_slot *s);
+/* Computes a step's one result, as dimensions, from inputs that are not all numbers. Leaves *out
+ * empty if it cannot. */
+nnprobe_status step_evaluate_symbols(const plan_step *step, tensor *out, nnprobe_error *err);
+/* Marks what the outputs need, and when each slot is last read. */
+nnprobe_status plan_trace_needs(plan *made, nnprobe_error *err);
+
+#endif
