@@ -92,6 +92,15 @@ static inline uint32_t float_to_bits(float value)
     return bits;
 }
 
+static inline float float_from_half(uint16_t bits)
+{
+    uint32_t sign = (uint32_t)(bits & 0x8000) << 16, magnitude = (uint32_t)(bits & 0x7FFF) << 13;
+    if ((bits & 0x7C00) == 0x7C00)
+        return float_from_bits(sign | 0x7F800000 | magnitude);
+    /* The factor makes up the difference of the exponents' biases, for subnormals too. */
+    return float_from_bits(sign | magnitude) * 0x1p112F;
+}
+
 static inline double double_from_bits(uint64_t bits)
 {
     double value;

@@ -6,5 +6,8 @@
 
 /* Messages start with the path. The caller frees the model with model_free. */
 nnprobe_status model_load(const char *path, model **out, nnprobe_error *err);
+/* For formats that keep their weights in a second file. `weights_path` may be NULL. */
+nnprobe_status model_load_with_weights(const char *path, const char *weights_path, model **out,
+                                       nnprobe_error *err);
 
 #endif

@@ -37,6 +37,17 @@ nnprobe_status model_add_property(model *m, property_list *list, bytes key, byte
     return NNPROBE_OK;
 }
 
+nnprobe_status model_format_property(model *m, property_list *list, const char *key,
+                                     nnprobe_error *err, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    property entry = {key, arena_vformat(&m->arena, format, args)};
+    va_end(args);
+    TRY_ALLOC(entry.value && LIST_PUSH(&m->arena, list, entry), err);
+    return NNPROBE_OK;
+}
+
 nnprobe_status model_add_graph(model *m, const graph *parent, graph **out, nnprobe_error *err)
 {
     graph *g = ARENA_NEW(&m->arena, graph, 1);
@@ -67,10 +78,34 @@ nnprobe_status model_add_value(model *m, const graph *owner, bytes name, value_i
     value *v = ARENA_NEW(&m->arena, value, 1);
     TRY_ALLOC(v, err);
     v->owner = owner;
+    v->index = m->graphs.items[owner->index]->value_count++;
     v->shape.rank = RANK_UNKNOWN;
     TRY(model_string(m, name, &v->name, err));
     *out = (value_id)m->values.count;
     TRY_ALLOC(LIST_PUSH(&m->arena, &m->values, v), err);
+    return NNPROBE_OK;
+}
+
+nnprobe_status value_add_constant(model *m, value *v, bytes stored, constant **out,
+                                  nnprobe_error *err)
+{
+    TRY_ALLOC(*out = ARENA_NEW(&m->arena, constant, 1), err);
+    (*out)->stored = stored;
+    v->constant = *out;
+    return NNPROBE_OK;
+}
+
+nnprobe_status constant_keep_problem(model *m, constant *c, nnprobe_error *err)
+{
+    return model_string(m, bytes_of(err->message), &c->problem, err);
+}
+
+nnprobe_status id_list_allocate(model *m, id_list *list, size_t count, nnprobe_error *err)
+{
+    *list = (id_list){ARENA_NEW(&m->arena, value_id, count), count, count};
+    TRY_ALLOC(list->items, err);
+    for (size_t i = 0; i < count; i++)
+        list->items[i] = NO_VALUE;
     return NNPROBE_OK;
 }
 

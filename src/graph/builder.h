@@ -9,12 +9,23 @@ nnprobe_status model_map_file(model *m, const char *path, bytes *out, nnprobe_er
 nnprobe_status model_string(model *m, bytes characters, const char **out, nnprobe_error *err);
 nnprobe_status model_add_property(model *m, property_list *list, bytes key, bytes content,
                                   nnprobe_error *err);
+/* Borrows `key`. */
+nnprobe_status model_format_property(model *m, property_list *list, const char *key,
+                                     nnprobe_error *err, const char *format, ...) PRINTF_LIKE(5);
 /* The first graph added is the main one. */
 nnprobe_status model_add_graph(model *m, const graph *parent, graph **out, nnprobe_error *err);
 nnprobe_status model_add_nodes(model *m, graph *g, size_t count, nnprobe_error *err);
 /* Its type and shape start unknown. */
 nnprobe_status model_add_value(model *m, const graph *owner, bytes name, value_id *out,
                                nnprobe_error *err);
+/* Makes the value a constant with these stored bytes. The caller may fill in the rest of *out. */
+nnprobe_status value_add_constant(model *m, value *v, bytes stored, constant **out,
+                                  nnprobe_error *err);
+/* Keeps the message in `err` as the reason why the constant cannot be loaded. The model still
+ * opens, so that all that needs no values works. */
+nnprobe_status constant_keep_problem(model *m, constant *c, nnprobe_error *err);
+/* Makes room for exactly `count` ids, all NO_VALUE. */
+nnprobe_status id_list_allocate(model *m, id_list *list, size_t count, nnprobe_error *err);
 nnprobe_status model_symbol(model *m, bytes name, dim *out, nnprobe_error *err);
 /* Adds an attribute with room for `count` items of its kind, which the caller fills. */
 nnprobe_status node_add_attribute(model *m, node *n, const char *name, attribute_kind kind,

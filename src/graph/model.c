@@ -91,6 +91,14 @@ node_text node_label(const node *n)
     return out;
 }
 
+const char *property_find(const property_list *list, const char *key)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->items[i].key, key) == 0)
+            return list->items[i].value;
+    return NULL;
+}
+
 bool id_list_has(const id_list *list, value_id id)
 {
     for (size_t i = 0; i < list->count; i++)

@@ -50,6 +50,9 @@ typedef struct value {
     /* The shape that the file suggests where `shape` has unknown dimensions; or NULL. */
     const shape *default_shape;
     bool is_state; /* It keeps its contents from one run to the next. */
+    size_t index;  /* Among its graph's values; the file's own number where it has one. */
+    /* What else the file says of it, such as "buffer" or "layout". */
+    property_list metadata;
 } value;
 
 typedef enum attribute_kind {
@@ -75,6 +78,8 @@ typedef struct attribute {
         const struct graph *graph;
         const uint8_t *bytes;
     };
+    /* In a function's body: one string, the name of the caller's attribute that supplies it. */
+    bool is_reference;
 } attribute;
 
 /* What a format's specification says of one version of an operator. */
@@ -96,6 +101,9 @@ typedef struct node {
     LIST_OF(attribute) attributes;
     const operator_schema *schema; /* May be NULL. */
     property_list metadata;
+    const struct graph *function; /* The body, if the model itself defines this operator. */
+    /* One per input, in formats whose operators name their arguments; otherwise NULL. */
+    const char *const *input_names;
 } node;
 
 typedef struct graph {
@@ -105,7 +113,27 @@ typedef struct graph {
     node *nodes;
     size_t node_count;
     id_list inputs, outputs;
+    size_t value_count;
+    /* For a function's body: its operator, domain and default attributes. Otherwise NULL. */
+    const node *declaration;
 } graph;
+
+typedef struct signature_entry {
+    const char *name;
+    value_id value;
+} signature_entry;
+
+typedef struct signature_entries {
+    signature_entry *items;
+    size_t count, capacity;
+} signature_entries;
+
+/* A named way into the model, with its own names and order for a graph's inputs and outputs. */
+typedef struct signature {
+    const char *name;
+    const graph *graph;
+    signature_entries inputs, outputs;
+} signature;
 
 typedef enum dialect_id { DIALECT_NONE, DIALECT_ONNX, DIALECT_TFLITE, DIALECT_CIRCLE } dialect_id;
 
@@ -117,6 +145,8 @@ typedef struct opset {
 typedef struct nnprobe_model {
     arena arena;
     const char *path;
+    const char *weights_path; /* A second file that the user named, or NULL. */
+    bytes contents;           /* Of the model's file, unpacked if it is a gzip or a C array. */
     const char *format;
     dialect_id dialect;
     const char *producer, *description; /* May be NULL. */
@@ -128,6 +158,7 @@ typedef struct nnprobe_model {
     LIST_OF(value *) values;
     LIST_OF(graph *) graphs;
     const graph *main;
+    LIST_OF(signature) signatures;
     size_t node_count;
     LIST_OF(const char *) symbols;
     name_map symbol_numbers;
@@ -171,6 +202,8 @@ typedef struct node_text {
 /* `#3 Conv "stem"`, for messages. */
 node_text node_label(const node *n);
 
+/* The value stored under `key`, or NULL. */
+const char *property_find(const property_list *list, const char *key);
 bool id_list_has(const id_list *list, value_id id);
 
 #endif

@@ -50,6 +50,15 @@ uint64_t stored_size(dtype type, uint64_t count)
     return (count * dtype_bits(type) + 7) / 8;
 }
 
+nnprobe_status stored_size_check(dtype type, const shape *s, size_t size, nnprobe_error *err)
+{
+    uint64_t needed = stored_size(type, shape_count(s));
+    if (size >= needed)
+        return NNPROBE_OK;
+    return error_invalid(err, "%s %s needs %llu bytes, but %zu are stored", dtype_name(type),
+                         shape_format(s).text, (unsigned long long)needed, size);
+}
+
 /* The earlier element is in the lower bits. */
 static void unpack(const uint8_t *packed, tensor *out)
 {
@@ -67,10 +76,8 @@ nnprobe_status tensor_from_bytes(dtype type, const shape *s, bytes raw, tensor *
                                  nnprobe_error *err)
 {
     TRY(check_layout(type, s, err));
+    TRY(stored_size_check(type, s, raw.size, err));
     uint64_t needed = stored_size(type, shape_count(s));
-    if (raw.size < needed)
-        return error_invalid(err, "%s %s needs %llu bytes, but %zu are stored", dtype_name(type),
-                             shape_format(s).text, (unsigned long long)needed, raw.size);
     bool is_packed = dtype_bits(type) < 8;
     if (!is_packed && needed > 0 && (uintptr_t)raw.data % dtype_size(type) == 0) {
         *out = (tensor){type, *s, (void *)raw.data, NULL};
@@ -115,4 +122,12 @@ bool tensor_equal(const tensor *a, const tensor *b)
 {
     return a->dtype == b->dtype && shape_equal(&a->shape, &b->shape) &&
            (a->data == b->data || memcmp(a->data, b->data, tensor_bytes(a)) == 0);
+}
+
+int64_t tensor_integer_at(const tensor *t, size_t index)
+{
+    size_t size = dtype_size(t->dtype);
+    uint64_t bits = 0;
+    memcpy(&bits, tensor_at(t, index), size);
+    return dtype_min(t->dtype) < 0 ? sign_extend(bits, 8 * (unsigned)size) : (int64_t)bits;
 }

@@ -30,6 +30,11 @@ bool tensor_equal(const tensor *a, const tensor *b);
 /* The bytes that `count` elements take in a file. */
 uint64_t stored_size(dtype type, uint64_t count);
 
+/* Fails if `size` bytes are too few for a tensor of this type and shape. */
+nnprobe_status stored_size_check(dtype type, const shape *s, size_t size, nnprobe_error *err);
+/* Reads an element of an integer or bool tensor; uint64 wraps. */
+int64_t tensor_integer_at(const tensor *t, size_t index);
+
 static inline size_t tensor_count(const tensor *t)
 {
     return shape_count(&t->shape);

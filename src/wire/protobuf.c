@@ -64,6 +64,43 @@ nnprobe_status pb_count(bytes message, uint32_t number, size_t *out, nnprobe_err
     return NNPROBE_OK;
 }
 
+nnprobe_status pb_index_next(bytes *rest, pb_index *index, nnprobe_error *err)
+{
+    bytes start = *rest;
+    pb_field field;
+    TRY(pb_next(rest, &field, err));
+    if (field.number >= PB_INDEXED_NUMBERS)
+        return NNPROBE_OK;
+    pb_entry *entry = &index->at[field.number];
+    if (entry->count++ == 0)
+        entry->span = start;
+    entry->span.size = (size_t)(rest->origin - entry->span.origin);
+    entry->bits = field.bits;
+    entry->payload = field.payload;
+    return NNPROBE_OK;
+}
+
+nnprobe_status pb_index_message(bytes message, pb_index *out, nnprobe_error *err)
+{
+    *out = (pb_index){0};
+    while (message.size > 0)
+        TRY(pb_index_next(&message, out, err));
+    return NNPROBE_OK;
+}
+
+bool pb_items_next(pb_items *items)
+{
+    nnprobe_error unused; /* Indexing has checked these fields. */
+    pb_field field;
+    while (items->rest.size > 0 && pb_next(&items->rest, &field, &unused) == NNPROBE_OK) {
+        if (field.number == items->number) {
+            items->payload = field.payload;
+            return true;
+        }
+    }
+    return false;
+}
+
 nnprobe_status pb_numbers_next(pb_numbers *numbers, uint64_t *bits, bool *found, nnprobe_error *err)
 {
     *found = true;

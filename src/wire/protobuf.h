@@ -26,6 +26,38 @@ nnprobe_status pb_next(bytes *rest, pb_field *out, nnprobe_error *err);
 nnprobe_status pb_find(bytes message, uint32_t number, pb_field *out, nnprobe_error *err);
 nnprobe_status pb_count(bytes message, uint32_t number, size_t *out, nnprobe_error *err);
 
+/* A message sorted by field number, after one pass that also checks its framing. */
+enum { PB_INDEXED_NUMBERS = 27 };
+
+typedef struct pb_entry {
+    size_t count;
+    bytes span;    /* From the first occurrence to the end of the last. */
+    uint64_t bits; /* Of the last occurrence, like `payload`. */
+    bytes payload;
+} pb_entry;
+
+typedef struct pb_index {
+    pb_entry at[PB_INDEXED_NUMBERS];
+} pb_index;
+
+nnprobe_status pb_index_message(bytes message, pb_index *out, nnprobe_error *err);
+/* Moves one field from *rest into an index that started zeroed. */
+nnprobe_status pb_index_next(bytes *rest, pb_index *index, nnprobe_error *err);
+
+/* Walks the occurrences of one indexed field: pb_items_next sets `payload`. */
+typedef struct pb_items {
+    bytes rest;
+    uint32_t number;
+    bytes payload;
+} pb_items;
+
+static inline pb_items pb_items_of(const pb_index *index, uint32_t number)
+{
+    return (pb_items){.rest = index->at[number].span, .number = number};
+}
+
+bool pb_items_next(pb_items *items);
+
 /* Walks the numbers of one repeated field, packed or not. Fill the first three members. */
 typedef struct pb_numbers {
     bytes rest;
@@ -33,6 +65,11 @@ typedef struct pb_numbers {
     pb_wire_type type;
     bytes packed;
 } pb_numbers;
+
+static inline pb_numbers pb_numbers_of(const pb_index *index, uint32_t number, pb_wire_type type)
+{
+    return (pb_numbers){.rest = index->at[number].span, .number = number, .type = type};
+}
 
 nnprobe_status pb_numbers_next(pb_numbers *numbers, uint64_t *bits, bool *found,
                                nnprobe_error *err);

@@ -1,0 +1,112 @@
+#include "base/numbers.h"
+#include "formats/onnx/operators.generated.h"
+#include "formats/onnx/reader.h"
+
+bytes onnx_domain(bytes name)
+{
+    return name.size == 0 || bytes_equal(name, "ai.onnx") ? bytes_of("") : name;
+}
+
+const char *onnx_function_key(onnx_reader *r, bytes domain, bytes name, bytes overload)
+{
+    text key = {0};
+    const bytes parts[] = {onnx_domain(domain), name, overload};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        text_append(&key, (const char *)parts[i].data, parts[i].size);
+        text_append(&key, ":", 1);
+    }
+    return text_finish(&key, &r->scratch);
+}
+
+/* The newest version that is not above the import. Runtimes accept some operators before their
+ * time, and those get their first version. */
+static const operator_schema *find_version(const operator_schema *table, size_t count,
+                                           const node *n)
+{
+    size_t low = 0;
+    for (size_t high = count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (strcmp(table[middle].op, n->op) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    const operator_schema *found = NULL;
+    for (; low < count && strcmp(table[low].op, n->op) == 0; low++)
+        if (!found || table[low].version <= n->version)
+            found = &table[low];
+    return found;
+}
+
+static nnprobe_status read_operator(onnx_reader *r, const onnx_scope *scope, const pb_index *fields,
+                                    node *n)
+{
+    bytes domain = onnx_domain(fields->at[ONNX_NODE_DOMAIN].payload);
+    bytes op = fields->at[ONNX_NODE_OP_TYPE].payload;
+    TRY(onnx_word(r, op, &n->op));
+    TRY(onnx_word(r, domain, &n->domain));
+    n->version = (int)max_int(0, name_map_find(scope->opsets, domain.data, domain.size));
+    if (domain.size == 0)
+        n->schema = find_version(onnx_operators, COUNT_OF(onnx_operators), n);
+    else if (bytes_equal(domain, "ai.onnx.ml"))
+        n->schema = find_version(onnx_ml_operators, COUNT_OF(onnx_ml_operators), n);
+    if (r->functions.count == 0)
+        return NNPROBE_OK;
+    const char *key = onnx_function_key(r, domain, op, fields->at[ONNX_NODE_OVERLOAD].payload);
+    TRY_ALLOC(key, r->err);
+    int32_t body = name_map_find(&r->functions, key, strlen(key));
+    n->function = body < 0 ? NULL : r->m->graphs.items[body];
+    return NNPROBE_OK;
+}
+
+static nnprobe_status read_head(onnx_reader *r, onnx_scope *scope, bytes message, node *n)
+{
+    pb_index fields;
+    TRY(pb_index_message(message, &fields, r->err));
+    TRY(model_string(r->m, fields.at[ONNX_NODE_NAME].payload, &n->name, r->err));
+    TRY(read_operator(r, scope, &fields, n));
+    TRY(id_list_allocate(r->m, &n->outputs, fields.at[ONNX_NODE_OUTPUT].count, r->err));
+    value_id *next = n->outputs.items;
+    for (pb_items names = pb_items_of(&fields, ONNX_NODE_OUTPUT); pb_items_next(&names); next++)
+        if (names.payload.size > 0)
+            TRY(onnx_define(r, scope, names.payload, next));
+    node_claim_outputs(r->m, n);
+    return NNPROBE_OK;
+}
+
+static nnprobe_status read_body(onnx_reader *r, onnx_scope *scope, bytes message, node *n)
+{
+    pb_index fields;
+    TRY(pb_index_message(message, &fields, r->err));
+    TRY(id_list_allocate(r->m, &n->inputs, fields.at[ONNX_NODE_INPUT].count, r->err));
+    value_id *next = n->inputs.items;
+    for (pb_items names = pb_items_of(&fields, ONNX_NODE_INPUT); pb_items_next(&names); next++)
+        TRY(onnx_resolve(r, scope, names.payload, next));
+
+    scope->holder = n;
+    scope->captured = (name_map){0};
+    n->attributes.capacity = fields.at[ONNX_NODE_ATTRIBUTE].count;
+    TRY_ALLOC(n->attributes.items = ARENA_NEW(&r->m->arena, attribute, n->attributes.capacity),
+              r->err);
+    for (pb_items items = pb_items_of(&fields, ONNX_NODE_ATTRIBUTE); pb_items_next(&items);)
+        TRY(onnx_read_attribute(r, scope, n, items.payload));
+
+    bytes description = fields.at[ONNX_NODE_DOC_STRING].payload;
+    if (description.size > 0)
+        TRY(model_add_property(r->m, &n->metadata, bytes_of("doc_string"), description, r->err));
+    return onnx_read_properties(r, &fields, ONNX_NODE_METADATA_PROPS, &n->metadata);
+}
+
+nnprobe_status onnx_read_nodes(onnx_reader *r, onnx_scope *scope, const pb_index *fields,
+                               uint32_t number)
+{
+    TRY(model_add_nodes(r->m, scope->g, fields->at[number].count, r->err));
+    /* Nodes may be out of order, so every output is named before any input is looked up. */
+    node *n = scope->g->nodes;
+    for (pb_items items = pb_items_of(fields, number); pb_items_next(&items); n++)
+        TRY_AT(read_head(r, scope, items.payload, n), r->err, "node #%zu", n->index);
+    n = scope->g->nodes;
+    for (pb_items items = pb_items_of(fields, number); pb_items_next(&items); n++)
+        TRY_AT(read_body(r, scope, items.payload, n), r->err, "node %s", node_label(n).text);
+    return NNPROBE_OK;
+}

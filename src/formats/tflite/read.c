@@ -1,0 +1,235 @@
+#include "formats/tflite/read.h"
+
+#include "formats/tflite/circle_schema.generated.h"
+#include "formats/tflite/reader.h"
+
+enum { IDENTIFIER_OFFSET = 4 };
+
+bool tflite_detect(bytes file)
+{
+    return bytes_has(file, IDENTIFIER_OFFSET, "TFL3");
+}
+
+bool circle_detect(bytes file)
+{
+    return bytes_has(file, IDENTIFIER_OFFSET, "CIR0");
+}
+
+nnprobe_status tflite_buffer(tflite_reader *r, int64_t index, bytes *out)
+{
+    *out = (bytes){0};
+    if (index == 0 && r->buffers.count == 0)
+        return NNPROBE_OK;
+    if ((uint64_t)index >= r->buffers.count)
+        return error_invalid(r->err, "buffer %lld does not exist; there are %zu", (long long)index,
+                             r->buffers.count);
+    fb_table buffer = fb_child_at(r->fb, r->buffers, (size_t)index);
+    uint64_t offset = (uint64_t)fb_integer(r->fb, buffer, TFLITE_BUFFER_OFFSET, SCHEMA_UINT64, 0);
+    uint64_t size = (uint64_t)fb_integer(r->fb, buffer, TFLITE_BUFFER_SIZE, SCHEMA_UINT64, 0);
+    *out = fb_blob(r->fb, buffer, TFLITE_BUFFER_DATA);
+    TRY(r->fb->status);
+    /* An offset of 1 is the converter's placeholder. */
+    if (offset > 1)
+        TRY_AT(bytes_range(r->m->contents, offset, size, out, r->err), r->err,
+               "the file is cut short: buffer %lld", (long long)index);
+    return NNPROBE_OK;
+}
+
+nnprobe_status tflite_tensor_id(tflite_reader *r, const tflite_tensors *tensors, int64_t index,
+                                value_id *out)
+{
+    TRY(r->fb->status);
+    if ((uint64_t)index >= tensors->tables.count)
+        return error_invalid(r->err, "tensor %lld does not exist; there are %zu", (long long)index,
+                             tensors->tables.count);
+    *out = tensors->first + (value_id)index;
+    return NNPROBE_OK;
+}
+
+nnprobe_status tflite_tensor_list(tflite_reader *r, const tflite_tensors *tensors, fb_table table,
+                                  uint32_t slot, id_list *out)
+{
+    enum { OMITTED = -1 };
+    fb_vector indices = fb_list(r->fb, table, slot, SCHEMA_INT32);
+    TRY(id_list_allocate(r->m, out, indices.count, r->err));
+    for (size_t i = 0; i < indices.count; i++)
+        if (fb_integer_at(indices, i) != OMITTED)
+            TRY(tflite_tensor_id(r, tensors, fb_integer_at(indices, i), &out->items[i]));
+    return r->fb->status;
+}
+
+static nnprobe_status read_interface(tflite_reader *r, const tflite_tensors *tensors,
+                                     fb_table table, uint32_t slot, id_list *out)
+{
+    TRY(tflite_tensor_list(r, tensors, table, slot, out));
+    size_t kept = 0;
+    for (size_t i = 0; i < out->count; i++)
+        if (out->items[i] != NO_VALUE)
+            out->items[kept++] = out->items[i];
+    out->count = kept;
+    return NNPROBE_OK;
+}
+
+static nnprobe_status name_tensors(tflite_reader *r, const tflite_tensors *tensors, const graph *g)
+{
+    for (size_t i = 0; i < tensors->tables.count; i++) {
+        value_id id;
+        fb_table table = fb_child_at(r->fb, tensors->tables, i);
+        TRY(model_add_value(r->m, g, fb_string(r->fb, table, TFLITE_TENSOR_NAME), &id, r->err));
+        TRY_AT(r->fb->status, r->err, "tensor %zu", i);
+    }
+    return NNPROBE_OK;
+}
+
+static nnprobe_status read_tensors(tflite_reader *r, const tflite_tensors *tensors)
+{
+    value **values = r->m->values.items;
+    for (size_t i = 0; i < tensors->tables.count; i++) {
+        value_id id = tensors->first + (value_id)i;
+        TRY_AT(tflite_read_tensor(r, fb_child_at(r->fb, tensors->tables, i), id), r->err,
+               "tensor %zu \"%s\"", i, values[id]->name);
+    }
+    for (size_t i = 0; i < tensors->tables.count; i++) {
+        value *v = values[(size_t)tensors->first + i];
+        TRY_AT(tflite_read_quantization(r, tensors, fb_child_at(r->fb, tensors->tables, i), v),
+               r->err, "tensor %zu \"%s\"", i, v->name);
+    }
+    return NNPROBE_OK;
+}
+
+static nnprobe_status read_subgraph(tflite_reader *r, fb_table table, tflite_tensors *tensors)
+{
+    graph *g;
+    TRY(model_add_graph(r->m, NULL, &g, r->err));
+    TRY(model_string(r->m, fb_string(r->fb, table, TFLITE_SUB_GRAPH_NAME), &g->name, r->err));
+    tensors->tables = fb_list(r->fb, table, TFLITE_SUB_GRAPH_TENSORS, SCHEMA_TABLE);
+    tensors->first = (value_id)r->m->values.count;
+    TRY(name_tensors(r, tensors, g));
+    TRY_AT(read_interface(r, tensors, table, TFLITE_SUB_GRAPH_INPUTS, &g->inputs), r->err,
+           "inputs");
+    TRY_AT(read_interface(r, tensors, table, TFLITE_SUB_GRAPH_OUTPUTS, &g->outputs), r->err,
+           "outputs");
+    fb_vector operators = fb_list(r->fb, table, TFLITE_SUB_GRAPH_OPERATORS, SCHEMA_TABLE);
+    TRY(model_add_nodes(r->m, g, operators.count, r->err));
+    for (size_t i = 0; i < operators.count; i++)
+        TRY_AT(tflite_read_operator(r, tensors, fb_child_at(r->fb, operators, i), &g->nodes[i]),
+               r->err, "node %s", node_label(&g->nodes[i]).text);
+    TRY(read_tensors(r, tensors));
+    return r->fb->status;
+}
+
+static nnprobe_status read_signature_entries(tflite_reader *r, const tflite_tensors *tensors,
+                                             fb_table table, uint32_t slot, signature_entries *out)
+{
+    fb_vector maps = fb_list(r->fb, table, slot, SCHEMA_TABLE);
+    for (size_t i = 0; i < maps.count; i++) {
+        fb_table map = fb_child_at(r->fb, maps, i);
+        signature_entry *entry = LIST_ADD(&r->m->arena, out);
+        TRY_ALLOC(entry, r->err);
+        TRY(model_string(r->m, fb_string(r->fb, map, TFLITE_TENSOR_MAP_NAME), &entry->name,
+                         r->err));
+        int64_t index = fb_integer(r->fb, map, TFLITE_TENSOR_MAP_TENSOR_INDEX, SCHEMA_UINT32, 0);
+        TRY(tflite_tensor_id(r, tensors, index, &entry->value));
+    }
+    return r->fb->status;
+}
+
+static nnprobe_status read_signature(tflite_reader *r, const tflite_tensors *tensors_by_graph,
+                                     fb_table table)
+{
+    signature *s = LIST_ADD(&r->m->arena, &r->m->signatures);
+    TRY_ALLOC(s, r->err);
+    bytes name = fb_string(r->fb, table, TFLITE_SIGNATURE_DEF_SIGNATURE_KEY);
+    size_t index =
+        (size_t)fb_integer(r->fb, table, TFLITE_SIGNATURE_DEF_SUBGRAPH_INDEX, SCHEMA_UINT32, 0);
+    TRY(r->fb->status);
+    if (index >= r->m->graphs.count)
+        return error_invalid(r->err, "subgraph %zu does not exist", index);
+    s->graph = r->m->graphs.items[index];
+    TRY(model_string(r->m, name, &s->name, r->err));
+    const tflite_tensors *tensors = &tensors_by_graph[index];
+    TRY(read_signature_entries(r, tensors, table, TFLITE_SIGNATURE_DEF_INPUTS, &s->inputs));
+    return read_signature_entries(r, tensors, table, TFLITE_SIGNATURE_DEF_OUTPUTS, &s->outputs);
+}
+
+/* Text is padded with zeros. Most other entries are FlatBuffers of their own. */
+static bool trim_to_text(bytes *content)
+{
+    enum { LONGEST = 4096 };
+    if (content->size > LONGEST)
+        return false;
+    bytes trimmed = *content;
+    while (trimmed.size > 0 && trimmed.data[trimmed.size - 1] == 0)
+        trimmed.size--;
+    for (size_t i = 0; i < trimmed.size; i++)
+        if ((trimmed.data[i] < ' ' && trimmed.data[i] != '\n') || trimmed.data[i] > '~')
+            return false;
+    *content = trimmed;
+    return true;
+}
+
+static nnprobe_status read_metadata(tflite_reader *r, fb_table entry)
+{
+    model *m = r->m;
+    bytes content, name = fb_string(r->fb, entry, TFLITE_METADATA_NAME);
+    int64_t buffer = fb_integer(r->fb, entry, TFLITE_METADATA_BUFFER, SCHEMA_UINT32, 0);
+    TRY(r->fb->status);
+    TRY(tflite_buffer(r, buffer, &content));
+    if (trim_to_text(&content))
+        return model_add_property(m, &m->metadata, name, content, r->err);
+    const char *key;
+    TRY(model_string(m, name, &key, r->err));
+    return model_format_property(m, &m->metadata, key, r->err, "(%zu bytes)", content.size);
+}
+
+static nnprobe_status read_header(tflite_reader *r)
+{
+    model *m = r->m;
+    long long version = fb_integer(r->fb, r->root, TFLITE_MODEL_VERSION, SCHEMA_UINT32, 0);
+    TRY_ALLOC(m->format_version = arena_format(&m->arena, "schema %lld", version), r->err);
+    /* Converters put their name here. */
+    bytes description = fb_string(r->fb, r->root, TFLITE_MODEL_DESCRIPTION);
+    if (description.size > 0)
+        TRY(model_string(m, description, &m->producer, r->err));
+    fb_vector entries = fb_list(r->fb, r->root, TFLITE_MODEL_METADATA, SCHEMA_TABLE);
+    for (size_t i = 0; i < entries.count; i++)
+        TRY_AT(read_metadata(r, fb_child_at(r->fb, entries, i)), r->err, "metadata %zu", i);
+    return r->fb->status;
+}
+
+static nnprobe_status read_model(tflite_reader *r)
+{
+    r->root = fb_root(r->fb);
+    r->codes = fb_list(r->fb, r->root, TFLITE_MODEL_OPERATOR_CODES, SCHEMA_TABLE);
+    r->buffers = fb_list(r->fb, r->root, TFLITE_MODEL_BUFFERS, SCHEMA_TABLE);
+    fb_vector subgraphs = fb_list(r->fb, r->root, TFLITE_MODEL_SUBGRAPHS, SCHEMA_TABLE);
+    TRY(read_header(r));
+    if (subgraphs.count == 0)
+        return error_invalid(r->err, "the model has no subgraph");
+    tflite_tensors *tensors = ARENA_NEW(&r->m->arena, tflite_tensors, subgraphs.count);
+    TRY_ALLOC(tensors, r->err);
+    TRY(read_subgraph(r, fb_child_at(r->fb, subgraphs, 0), tensors));
+    for (size_t i = 1; i < subgraphs.count; i++)
+        TRY_AT(read_subgraph(r, fb_child_at(r->fb, subgraphs, i), &tensors[i]), r->err,
+               "subgraph %zu", i);
+    fb_vector signatures = fb_list(r->fb, r->root, TFLITE_MODEL_SIGNATURE_DEFS, SCHEMA_TABLE);
+    for (size_t i = 0; i < signatures.count; i++)
+        TRY_AT(read_signature(r, tensors, fb_child_at(r->fb, signatures, i)), r->err,
+               "signature %zu", i);
+    return r->fb->status;
+}
+
+nnprobe_status tflite_read(model *m, nnprobe_error *err)
+{
+    fb_reader fb = fb_open(m->contents, err);
+    tflite_reader r = {.m = m, .err = err, .fb = &fb, .is_circle = circle_detect(m->contents)};
+    const schema_table *root = r.is_circle ? circle_model_schema : tflite_model_schema;
+    const schema_table *subgraph = schema_field_of(root, TFLITE_MODEL_SUBGRAPHS)->table;
+    r.code_schema = schema_field_of(root, TFLITE_MODEL_OPERATOR_CODES)->table;
+    r.operator_schema = schema_field_of(subgraph, TFLITE_SUB_GRAPH_OPERATORS)->table;
+    r.tensor_schema = schema_field_of(subgraph, TFLITE_SUB_GRAPH_TENSORS)->table;
+    nnprobe_status status = read_model(&r);
+    if (fb.status == NNPROBE_ERROR_INVALID)
+        return error_wrap(err, fb.status, "the file is cut short or damaged");
+    return status;
+}

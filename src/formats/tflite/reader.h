@@ -1,0 +1,42 @@
+/* What the parts of the TFLite and Circle reader share. */
+#ifndef FORMATS_TFLITE_READER_H
+#define FORMATS_TFLITE_READER_H
+
+#include "formats/tflite/tflite_schema.generated.h"
+#include "graph/builder.h"
+#include "wire/flatbuffers.h"
+
+typedef struct tflite_reader {
+    model *m;
+    nnprobe_error *err;
+    fb_reader *fb;
+    bool is_circle;
+    fb_table root;
+    fb_vector codes, buffers;
+    const schema_table *code_schema, *operator_schema, *tensor_schema;
+} tflite_reader;
+
+/* One subgraph's tensors, which are consecutive values of the model. */
+typedef struct tflite_tensors {
+    fb_vector tables;
+    value_id first;
+} tflite_tensors;
+
+/* A buffer's bytes, inside the FlatBuffer or after it. */
+nnprobe_status tflite_buffer(tflite_reader *r, int64_t index, bytes *out);
+nnprobe_status tflite_tensor_id(tflite_reader *r, const tflite_tensors *tensors, int64_t index,
+                                value_id *out);
+nnprobe_status tflite_tensor_list(tflite_reader *r, const tflite_tensors *tensors, fb_table table,
+                                  uint32_t slot, id_list *out);
+
+nnprobe_status tflite_read_operator(tflite_reader *r, const tflite_tensors *tensors, fb_table table,
+                                    node *n);
+/* After the operators, because some of what a tensor means depends on having a producer. */
+nnprobe_status tflite_read_tensor(tflite_reader *r, fb_table table, value_id id);
+/* After all tensors, because scales can be another tensor. */
+nnprobe_status tflite_read_quantization(tflite_reader *r, const tflite_tensors *tensors,
+                                        fb_table table, value *v);
+/* Makes the constant expand to its dense form. */
+nnprobe_status tflite_read_sparsity(tflite_reader *r, fb_table sparsity, value *v, constant *c);
+
+#endif
