@@ -1,6 +1,7 @@
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET json-c libzip libxxhash libpng libjpeg sleef)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET json-c libzip libxxhash libpng libjpeg sleef
+                  zlib)
 
 # BLIS has no pkg-config file on Debian. The serial build is wanted: the threads are nnprobe's own.
 find_path(BLIS_INCLUDE_DIR blis.h PATH_SUFFIXES blis-serial blis REQUIRED)

@@ -7,6 +7,8 @@
 #include "formats/onnx/tensor_proto.h"
 #include "formats/tflite/read.h"
 #include "graph/builder.h"
+#include "wire/c_array.h"
+#include "wire/gzip.h"
 #include "wire/npy.h"
 #include "wire/zip.h"
 
@@ -21,6 +23,11 @@ static const struct format_row {
     {"circle", DIALECT_CIRCLE, circle_detect, tflite_read},
     {"onnx", DIALECT_ONNX, onnx_detect, onnx_read},
 };
+
+static bool is_empty(bytes file)
+{
+    return file.size == 0;
+}
 
 static bool is_lfs_pointer(bytes file)
 {
@@ -46,6 +53,7 @@ static const struct mistake {
     bool (*detect)(bytes file);
     const char *cause;
 } MISTAKES[] = {
+    {is_empty, "the file is empty"},
     {is_lfs_pointer, "this is a Git LFS pointer, not the model; get it with `git lfs pull`"},
     {is_web_page, "this is an HTML page, not a model; download the raw file"},
     {onnx_tensor_detect, "this is a single ONNX tensor, not a model"},
@@ -54,13 +62,14 @@ static const struct mistake {
     {zip_archive_detect, "this is a zip archive, not a model"},
 };
 
-static nnprobe_status refuse(bytes file, nnprobe_error *err)
+static void explain_refusal(bytes file, nnprobe_error *err)
 {
-    if (file.size == 0)
-        return error_invalid(err, "the file is empty");
-    for (size_t i = 0; i < COUNT_OF(MISTAKES); i++)
-        if (MISTAKES[i].detect(file))
-            return error_invalid(err, "%s", MISTAKES[i].cause);
+    for (size_t i = 0; i < COUNT_OF(MISTAKES); i++) {
+        if (MISTAKES[i].detect(file)) {
+            error_format(err, "%s", MISTAKES[i].cause);
+            return;
+        }
+    }
     text names = {0};
     for (size_t i = 0; i < COUNT_OF(FORMATS); i++) {
         text_separate(&names, ", ");
@@ -68,34 +77,60 @@ static nnprobe_status refuse(bytes file, nnprobe_error *err)
     }
     error_format(err, "not a model in a known format (%s)", text_string(&names));
     text_free(&names);
-    return NNPROBE_ERROR_UNSUPPORTED;
 }
 
-static nnprobe_status read_file(model *m, const char *path, const char *weights_path,
-                                nnprobe_error *err)
+static const struct format_row *format_of(bytes contents)
+{
+    for (size_t i = 0; i < COUNT_OF(FORMATS); i++)
+        if (FORMATS[i].detect(contents))
+            return &FORMATS[i];
+    return NULL;
+}
+
+static nnprobe_status identify(model *m, const struct format_row **out, nnprobe_error *err)
+{
+    TRY(model_map_file(m, m->path, &m->contents, err));
+    const char *wrapper = NULL;
+    if (gzip_detect(m->contents)) {
+        wrapper = "the gzip file";
+        TRY(gzip_unpack(m->contents, &m->arena, &m->contents, err));
+    }
+    *out = format_of(m->contents);
+    if (!*out && c_array_detect(m->contents)) {
+        wrapper = "the C array";
+        TRY(c_array_unpack(m->contents, &m->arena, &m->contents, err));
+        *out = format_of(m->contents);
+    }
+    if (!*out) {
+        explain_refusal(m->contents, err);
+        if (wrapper)
+            error_prefix(err, "inside %s", wrapper);
+        return NNPROBE_ERROR_INVALID;
+    }
+    m->format = (*out)->name;
+    m->dialect = (*out)->dialect;
+    m->format_version = "";
+    return NNPROBE_OK;
+}
+
+static nnprobe_status fill(model *m, const char *path, const char *weights_path, bool reads_graph,
+                           nnprobe_error *err)
 {
     TRY(model_string(m, bytes_of(path), &m->path, err));
     if (weights_path)
         TRY(model_string(m, bytes_of(weights_path), &m->weights_path, err));
-    TRY(model_map_file(m, path, &m->contents, err));
-    for (const struct format_row *row = FORMATS; row < FORMATS + COUNT_OF(FORMATS); row++) {
-        if (row->detect(m->contents)) {
-            m->format = row->name;
-            m->dialect = row->dialect;
-            m->format_version = "";
-            return row->read(m, err);
-        }
-    }
-    return refuse(m->contents, err);
+    const struct format_row *format;
+    TRY(identify(m, &format, err));
+    return reads_graph ? format->read(m, err) : NNPROBE_OK;
 }
 
-nnprobe_status model_load_with_weights(const char *path, const char *weights_path, model **out,
-                                       nnprobe_error *err)
+static nnprobe_status create(const char *path, const char *weights_path, bool reads_graph,
+                             model **out, nnprobe_error *err)
 {
     *out = NULL;
     model *m = calloc(1, sizeof *m);
     TRY_ALLOC(m, err);
-    nnprobe_status status = read_file(m, path, weights_path, err);
+    nnprobe_status status = fill(m, path, weights_path, reads_graph, err);
     if (status != NNPROBE_OK) {
         model_free(m);
         return error_wrap(err, status, "%s", path);
@@ -106,5 +141,16 @@ nnprobe_status model_load_with_weights(const char *path, const char *weights_pat
 
 nnprobe_status model_load(const char *path, model **out, nnprobe_error *err)
 {
-    return model_load_with_weights(path, NULL, out, err);
+    return create(path, NULL, true, out, err);
+}
+
+nnprobe_status model_load_with_weights(const char *path, const char *weights_path, model **out,
+                                       nnprobe_error *err)
+{
+    return create(path, weights_path, true, out, err);
+}
+
+nnprobe_status model_open(const char *path, model **out, nnprobe_error *err)
+{
+    return create(path, NULL, false, out, err);
 }
