@@ -28,4 +28,34 @@ typedef struct fixed_multiplier {
 /* For a finite factor. The exponent is kept between -31 and 30. */
 fixed_multiplier fixed_multiplier_of(double factor);
 
+static inline int32_t wrapping_add(int32_t a, int32_t b)
+{
+    return (int32_t)((uint32_t)a + (uint32_t)b);
+}
+
+/* a * b / 2^31, ties upward. At least one factor must be above INT32_MIN. */
+static inline int32_t fixed_high_product(int32_t a, int32_t b)
+{
+    return (int32_t)((uint64_t)((int64_t)a * b + (1 << 30)) >> 31);
+}
+
+/* x / 2^shift for a shift of 0 to 31, ties away from zero. */
+static inline int32_t fixed_shift_right(int32_t x, int shift)
+{
+    int32_t mask = (int32_t)((1U << shift) - 1);
+    return (x >> shift) + ((x & mask) > (mask >> 1) + (x < 0));
+}
+
+/* With RESCALE_DOUBLE_ROUNDING. */
+static inline int32_t fixed_multiply(int32_t x, fixed_multiplier m)
+{
+    int left = m.exponent > 0 ? m.exponent : 0;
+    int32_t product = fixed_high_product((int32_t)((uint32_t)x << left), m.mantissa);
+    return fixed_shift_right(product, left - m.exponent);
+}
+
+/* `m` is fixed_multiplier_of(factor). Results beyond int32 are not meaningful, but they are safe.
+ */
+int64_t rescale_integer(int64_t x, rescaling how, double factor, fixed_multiplier m);
+
 #endif

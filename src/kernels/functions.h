@@ -2,6 +2,11 @@
 #ifndef KERNELS_FUNCTIONS_H
 #define KERNELS_FUNCTIONS_H
 
+#include "graph/dtype.h"
+
+#define GELU_TANH_SLOPE 0.7978845608028654 /* The root of 2 / pi. */
+#define GELU_TANH_CUBIC 0.044715
+
 typedef enum unary_function {
     /* For integers too. */
     UNARY_ABS,
@@ -87,5 +92,11 @@ typedef enum reduction {
     REDUCE_MINIMUM,
     REDUCE_MAXIMUM
 } reduction;
+
+/* One element in the widest types. Truth is 1 or 0. `type` is the integers' own type. */
+double unary_of_real(const unary_params *f, double x);
+int64_t unary_of_integer(unary_function f, dtype type, int64_t x);
+double binary_of_reals(binary_function f, double a, double b);
+int64_t binary_of_integers(binary_function f, dtype type, int64_t a, int64_t b);
 
 #endif

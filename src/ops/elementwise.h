@@ -7,7 +7,7 @@
 #include "ops/op.h"
 
 /* (x). The parameters are the result's `dtype`. Floats become integers by truncation, saturating,
- * with NaN as 0; integers wrap. */
+ * with NaN as 0; integers wrap. Floats of 8 bits and fewer saturate. */
 extern const core_op op_cast;
 
 /* (x). The parameters are a `unary_params`. */

@@ -25,6 +25,12 @@ static inline int first_spatial_axis(channel_order order)
     return order == CHANNELS_FIRST ? 2 : 1;
 }
 
+/* The cells from the first tap to the last, for a window that passed window_check. */
+static inline int64_t window_extent(const window *w, int axis)
+{
+    return (w->size[axis] - 1) * w->dilation[axis] + 1;
+}
+
 /* Refuses sizes, strides and dilations below 1, negative padding, and any of them that is huge. */
 nnprobe_status window_check(const window *w, nnprobe_error *err);
 /* Pads one axis so that it gives `length` / stride results, rounded up. An odd cell goes at the

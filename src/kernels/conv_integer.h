@@ -1,0 +1,34 @@
+/* Exact integer convolution with channels last. Image and weights are int16 with their zero points
+ * subtracted, so padding is 0 and the sums need no correction. */
+#ifndef KERNELS_CONV_INTEGER_H
+#define KERNELS_CONV_INTEGER_H
+
+#include "base/thread_pool.h"
+#include "kernels/sliding.h"
+
+typedef struct filter_layout {
+    size_t groups;
+    size_t inputs, outputs; /* Channels per group. */
+    size_t taps;
+    size_t adjacent_taps; /* How many taps in a row lie end to end in the image. */
+} filter_layout;
+
+/* The int16 elements of all packed filters. The buffer must start zeroed. */
+size_t packed_filter_size(const filter_layout *f);
+/* Adds one output channel's filter, given as [tap, input]. */
+void pack_filter(const filter_layout *f, size_t channel, const int16_t *filter, int16_t *packed);
+
+typedef struct integer_conv {
+    const sliding *sliding;
+    filter_layout filters;
+    const int16_t *image; /* One more element past its end must be readable. */
+    const int16_t *packed;
+    bool is_wide;     /* Whether `bias` and `out` are int64 rather than int32. */
+    const void *bias; /* One per output channel. */
+    void *out;
+} integer_conv;
+
+/* For a result that is not empty. */
+nnprobe_status conv_integer(const integer_conv *c, thread_pool *pool, nnprobe_error *err);
+
+#endif

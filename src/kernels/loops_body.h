@@ -1,0 +1,56 @@
+/* The loops that are written once and compiled once per instruction set. The including file first
+ * defines LOOPS_NAME and the functions that it writes by hand: exp_floats, tanh_floats, erf_floats,
+ * half_to_float, float_to_half, transpose_bytes, transpose_words and multiply_tile. */
+#include <math.h>
+
+#include "kernels/fixed_point.h"
+#include "kernels/loops.h"
+
+#define EACH(statement)                    \
+    do {                                   \
+        for (size_t i = 0; i < count; i++) \
+            (statement);                   \
+    } while (0)
+
+/* Both keep NaN. */
+static inline float clamp_float(float x, float low, float high)
+{
+    x = x < low ? low : x;
+    return x > high ? high : x;
+}
+
+static inline float larger(float a, float b)
+{
+    float result = b > a ? b : a;
+    return isnan(b) ? b : result;
+}
+
+#include "kernels/loops_convert.h"
+#include "kernels/loops_elementwise.h"
+#include "kernels/loops_window.h"
+
+const loops LOOPS_NAME = {
+    .widen = widen,
+    .narrow = narrow,
+    .int_to_float = int_to_float,
+    .float_to_int = float_to_int,
+    .half_to_float = half_to_float,
+    .float_to_half = float_to_half,
+    .center_bytes = center_bytes,
+    .transpose_bytes = transpose_bytes,
+    .transpose_words = transpose_words,
+    .quantize = quantize,
+    .dequantize = dequantize,
+    .rescale = rescale,
+    .shift_and_clamp = shift_and_clamp,
+    .unary = unary,
+    .binary = binary,
+    .binary_int32 = binary_int32,
+    .clamp = clamp,
+    .softmax = softmax,
+    .window_maximum = window_maximum,
+    .window_dot = window_dot,
+    .window_dot_int16 = window_dot_int16,
+    .copy_stepped = copy_stepped,
+    .integer_tile = multiply_tile,
+};

@@ -1,0 +1,128 @@
+#include "kernels/quantize.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+#include "kernels/convert.h"
+
+/* Steps through a tensor in blocks, with two arrays of 32-bit parameters spread out to one value
+ * per element, so that the loops need not know the layout. */
+typedef struct block_walk {
+    const conversion *conversion;
+    const loops *cpu;
+    const void *parameters[2];
+    size_t first, count;
+    union {
+        float floats[BLOCK];
+        int32_t integers[BLOCK];
+    } spread[2];
+} block_walk;
+
+static void spread(const quantization_layout *layout, const char *values, size_t first,
+                   size_t count, int32_t *out)
+{
+    for (size_t done = 0, run; done < count; done += run) {
+        size_t inner = (first + done) % layout->inner, rest = (first + done) / layout->inner;
+        size_t channel = rest % layout->channels;
+        size_t index = quantization_index(layout, rest / layout->channels, channel, inner);
+        bool varies = (layout->inner == 1) == (layout->blocks == 0);
+        run = layout->inner > 1 ? layout->inner - inner : layout->channels - channel;
+        if (layout->inner == 1 && layout->blocks > 0)
+            run = min_size(run, layout->block_size - channel % layout->block_size);
+        run = min_size(run, count - done);
+        int32_t value;
+        memcpy(&value, values + index * sizeof value, sizeof value);
+        if (varies)
+            memcpy(out + done, values + index * sizeof value, run * sizeof value);
+        else
+            for (size_t i = 0; i < run; i++)
+                out[done + i] = value;
+    }
+}
+
+/* Converts the next block's elements to `type`. False at the end. */
+static bool load_block(block_walk *w, dtype type, void *staged)
+{
+    const conversion *c = w->conversion;
+    const quantization_layout *layout = &c->layout;
+    size_t total = layout->outer * layout->channels * layout->inner;
+    w->first += w->count;
+    if (w->first >= total)
+        return false;
+    /* Blocks of whole periods all have the same parameters. */
+    size_t period = layout->blocks ? total : layout->channels > 1 ? total / layout->outer : 1;
+    bool repeats = period <= BLOCK;
+    w->count = min_size(repeats ? BLOCK / period * period : BLOCK, total - w->first);
+    for (int i = 0; i < 2 && w->parameters[i] && (!repeats || w->first == 0); i++)
+        spread(layout, w->parameters[i], w->first, w->count, w->spread[i].integers);
+    convert(w->cpu, c->from, (const char *)c->in + w->first * dtype_size(c->from), type, staged,
+            w->count);
+    return true;
+}
+
+static void store_block(const block_walk *w, dtype type, const void *staged)
+{
+    const conversion *c = w->conversion;
+    convert(w->cpu, type, staged, c->to, (char *)c->out + w->first * dtype_size(c->to), w->count);
+}
+
+void quantize_elements(const conversion *c, const float *scales, const float *zeros, rounding how)
+{
+    block_walk w = {c, loops_for_cpu(), {scales, zeros}};
+    float x[BLOCK];
+    while (load_block(&w, DTYPE_FLOAT32, x)) {
+        w.cpu->quantize(x, w.spread[0].floats, w.spread[1].floats, how == ROUND_TIES_AWAY, w.count);
+        store_block(&w, DTYPE_FLOAT32, x);
+    }
+}
+
+void dequantize_elements(const conversion *c, const float *scales, const float *zeros)
+{
+    block_walk w = {c, loops_for_cpu(), {scales, zeros}};
+    float x[BLOCK];
+    while (load_block(&w, DTYPE_FLOAT32, x)) {
+        w.cpu->dequantize(x, w.spread[0].floats, w.spread[1].floats, w.count);
+        store_block(&w, DTYPE_FLOAT32, x);
+    }
+}
+
+static void requantize_with_double_rounding(const conversion *c, const requantization *r)
+{
+    block_walk w = {c, loops_for_cpu(), {r->mantissas, r->exponents}};
+    int32_t x[BLOCK];
+    while (load_block(&w, DTYPE_INT32, x)) {
+        if (r->input_zero_point != 0)
+            w.cpu->shift_and_clamp(x, -r->input_zero_point, INT32_MIN, INT32_MAX, w.count);
+        w.cpu->rescale(x, w.spread[0].integers, w.spread[1].integers, w.count);
+        w.cpu->shift_and_clamp(x, r->output_zero_point, r->low, r->high, w.count);
+        store_block(&w, DTYPE_INT32, x);
+    }
+}
+
+static void requantize_one_by_one(const conversion *c, const requantization *r)
+{
+    block_walk w = {c, loops_for_cpu()};
+    int64_t x[BLOCK];
+    size_t inner = 0, channel = 0;
+    while (load_block(&w, DTYPE_INT64, x)) {
+        for (size_t i = 0; i < w.count; i++) {
+            fixed_multiplier m = {r->mantissas[channel], r->exponents[channel]};
+            int64_t centered = (int64_t)((uint64_t)x[i] - (uint64_t)r->input_zero_point);
+            int64_t scaled = rescale_integer(centered, r->rescaling, r->factors[channel], m);
+            x[i] = clamp_int(scaled + r->output_zero_point, r->low, r->high);
+            if (++inner == c->layout.inner) {
+                inner = 0;
+                channel = channel + 1 < c->layout.channels ? channel + 1 : 0;
+            }
+        }
+        store_block(&w, DTYPE_INT64, x);
+    }
+}
+
+void requantize_elements(const conversion *c, const requantization *r)
+{
+    if (r->rescaling == RESCALE_DOUBLE_ROUNDING)
+        requantize_with_double_rounding(c, r);
+    else
+        requantize_one_by_one(c, r);
+}

@@ -1,0 +1,22 @@
+/* An input made ready for the kernels that slide a window. */
+#ifndef OPS_PADDED_IMAGE_H
+#define OPS_PADDED_IMAGE_H
+
+#include "graph/tensor.h"
+#include "kernels/sliding.h"
+#include "ops/window.h"
+
+typedef struct padded_image {
+    sliding sliding;
+    tensor elements, tap_offsets;
+} padded_image;
+
+/* Pads `x` with the element `fill`, as far as the windows of a `result` that is not empty reach.
+ * If there is nothing to add, the image shares x's storage; a copy has one spare element at the
+ * end. Release it even after a failure. */
+nnprobe_status padded_image_make(const tensor *x, const window *w, channel_order order,
+                                 const shape *result, const void *fill, padded_image *out,
+                                 nnprobe_error *err);
+void padded_image_release(padded_image *image);
+
+#endif
