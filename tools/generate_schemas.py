@@ -8,10 +8,11 @@ import argparse
 import sys
 from pathlib import Path
 
-from schemas import onnx_format, tflite_format
+from schemas import gguf_format, onnx_format, tflite_format
 
 SOURCE = Path(__file__).resolve().parents[1] / "src"
 GENERATORS = [
+    gguf_format.generate,
     onnx_format.generate,
     tflite_format.generate,
 ]

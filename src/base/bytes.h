@@ -60,6 +60,15 @@ static inline nnprobe_status bytes_uint(bytes in, uint64_t offset, size_t width,
     return NNPROBE_OK;
 }
 
+/* Splits such a number off *rest. */
+static inline nnprobe_status bytes_take_uint(bytes *rest, size_t width, uint64_t *out,
+                                             nnprobe_error *err)
+{
+    bytes field;
+    TRY(bytes_take(rest, width, &field, err));
+    return bytes_uint(field, 0, width, out, err);
+}
+
 static inline bool bytes_has(bytes in, uint64_t offset, const char *text)
 {
     bytes field;

@@ -3,8 +3,10 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "formats/gguf/read.h"
 #include "formats/onnx/read.h"
 #include "formats/onnx/tensor_proto.h"
+#include "formats/pt2/read.h"
 #include "formats/tflite/read.h"
 #include "graph/builder.h"
 #include "wire/c_array.h"
@@ -21,6 +23,8 @@ static const struct format_row {
 } FORMATS[] = {
     {"tflite", DIALECT_TFLITE, tflite_detect, tflite_read},
     {"circle", DIALECT_CIRCLE, circle_detect, tflite_read},
+    {"pt2", DIALECT_NONE, zip_archive_detect, pt2_read},
+    {"gguf", DIALECT_NONE, gguf_detect, gguf_read},
     {"onnx", DIALECT_ONNX, onnx_detect, onnx_read},
 };
 
@@ -59,7 +63,6 @@ static const struct mistake {
     {onnx_tensor_detect, "this is a single ONNX tensor, not a model"},
     {npy_detect, "this is a NumPy array, not a model"},
     {is_hdf5, "this is an HDF5 file; convert the Keras model to TFLite or ONNX"},
-    {zip_archive_detect, "this is a zip archive, not a model"},
 };
 
 static void explain_refusal(bytes file, nnprobe_error *err)

@@ -109,6 +109,15 @@ nnprobe_status id_list_allocate(model *m, id_list *list, size_t count, nnprobe_e
     return NNPROBE_OK;
 }
 
+void id_list_drop_omitted(id_list *list)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i] != NO_VALUE)
+            list->items[kept++] = list->items[i];
+    list->count = kept;
+}
+
 nnprobe_status model_symbol(model *m, bytes name, dim *out, nnprobe_error *err)
 {
     int32_t number = name_map_find(&m->symbol_numbers, name.data, name.size);

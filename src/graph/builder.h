@@ -26,6 +26,7 @@ nnprobe_status value_add_constant(model *m, value *v, bytes stored, constant **o
 nnprobe_status constant_keep_problem(model *m, constant *c, nnprobe_error *err);
 /* Makes room for exactly `count` ids, all NO_VALUE. */
 nnprobe_status id_list_allocate(model *m, id_list *list, size_t count, nnprobe_error *err);
+void id_list_drop_omitted(id_list *list);
 nnprobe_status model_symbol(model *m, bytes name, dim *out, nnprobe_error *err);
 /* Adds an attribute with room for `count` items of its kind, which the caller fills. */
 nnprobe_status node_add_attribute(model *m, node *n, const char *name, attribute_kind kind,

@@ -47,3 +47,17 @@ int64_t json_integer(json_object *number, int64_t fallback)
 {
     return json_object_is_type(number, json_type_int) ? json_object_get_int64(number) : fallback;
 }
+
+json_entries json_entries_of(json_object *object)
+{
+    struct lh_table *members = json_object_get_object(object);
+    return (json_entries){.next = members ? members->head : NULL};
+}
+
+bool json_entries_next(json_entries *entries)
+{
+    const struct lh_entry *entry = entries->next;
+    if (entry)
+        *entries = (json_entries){entry->next, lh_entry_k(entry), lh_entry_v(entry)};
+    return entry != NULL;
+}

@@ -16,4 +16,14 @@ json_object *json_at(json_object *array, size_t index);
 const char *json_text(json_object *string, const char *fallback);
 int64_t json_integer(json_object *number, int64_t fallback);
 
+/* Walks an object's members in file order: json_entries_next sets `key` and `value`. */
+typedef struct json_entries {
+    struct lh_entry *next;
+    const char *key;
+    json_object *value;
+} json_entries;
+
+json_entries json_entries_of(json_object *object);
+bool json_entries_next(json_entries *entries);
+
 #endif

@@ -14,9 +14,7 @@ typedef struct machine {
 
 static nnprobe_status take_number(machine *m, size_t width, uint64_t *out)
 {
-    bytes field;
-    TRY(bytes_take(&m->rest, width, &field, m->err));
-    return bytes_uint(field, 0, width, out, m->err);
+    return bytes_take_uint(&m->rest, width, out, m->err);
 }
 
 static nnprobe_status take_line(machine *m, bytes *out)

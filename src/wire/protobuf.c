@@ -20,9 +20,7 @@ static nnprobe_status read_number(bytes *rest, pb_wire_type type, uint64_t *out,
 {
     if (type == PB_VARINT)
         return pb_varint(rest, out, err);
-    bytes fixed;
-    TRY(bytes_take(rest, type == PB_FIXED32 ? 4 : 8, &fixed, err));
-    return bytes_uint(fixed, 0, fixed.size, out, err);
+    return bytes_take_uint(rest, type == PB_FIXED32 ? 4 : 8, out, err);
 }
 
 nnprobe_status pb_next(bytes *rest, pb_field *out, nnprobe_error *err)

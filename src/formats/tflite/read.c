@@ -62,11 +62,7 @@ static nnprobe_status read_interface(tflite_reader *r, const tflite_tensors *ten
                                      fb_table table, uint32_t slot, id_list *out)
 {
     TRY(tflite_tensor_list(r, tensors, table, slot, out));
-    size_t kept = 0;
-    for (size_t i = 0; i < out->count; i++)
-        if (out->items[i] != NO_VALUE)
-            out->items[kept++] = out->items[i];
-    out->count = kept;
+    id_list_drop_omitted(out);
     return NNPROBE_OK;
 }
 

@@ -1,5 +1,6 @@
 #include "base/numbers.h"
 #include "formats/external.h"
+#include "formats/gguf/blocks.h"
 #include "formats/tflite/circle_schema.generated.h"
 #include "formats/tflite/reader.h"
 
@@ -33,7 +34,16 @@ static const struct {
     {"FLOAT8_E5M2", DTYPE_FLOAT8_E5M2},
 };
 
-/* A type that nnprobe lacks leaves the dtype unknown, and is named as the value's layout. */
+/* Circle has some of GGML's block types. */
+static const ggml_type *block_type(const value *v)
+{
+    static const char PREFIX[] = "GGML_";
+    const char *layout = property_find(&v->metadata, "layout");
+    bool is_ggml = layout && strncmp(layout, PREFIX, strlen(PREFIX)) == 0;
+    return is_ggml ? ggml_type_named(layout + strlen(PREFIX)) : NULL;
+}
+
+/* A type that has no dtype is named as the value's layout. */
 static nnprobe_status read_type(tflite_reader *r, fb_table table, value *v)
 {
     int64_t number = fb_integer(r->fb, table, TFLITE_TENSOR_TYPE, SCHEMA_INT8, 0);
@@ -120,6 +130,11 @@ static nnprobe_status prepare_constant(tflite_reader *r, fb_table table, value *
         TRY(map_external(r, external_id(r, table), v, c));
     if (r->is_circle && fb_integer(r->fb, table, CIRCLE_TENSOR_COMPRESSION_TYPE, SCHEMA_INT8, 0))
         return error_unsupported(r->err, "Huffman-compressed weights are not supported");
+    const ggml_type *blocks = block_type(v);
+    if (blocks) {
+        v->dtype = ggml_dtype(blocks);
+        return ggml_prepare(blocks, &v->shape, c, r->err);
+    }
     if (v->dtype == DTYPE_UNKNOWN)
         return error_unsupported(r->err, "values stored as %s are not supported",
                                  property_find(&v->metadata, "layout"));
