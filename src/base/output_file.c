@@ -27,16 +27,14 @@ static FILE *create_beside(const char *path, char name[PATH_MAX])
     return NULL;
 }
 
-nnprobe_status output_file_write(const char *path, const bytes *pieces, size_t count,
-                                 nnprobe_error *err)
+nnprobe_status output_file_fill(const char *path, file_filler *fill, const void *context,
+                                nnprobe_error *err)
 {
     char name[PATH_MAX];
     FILE *file = create_beside(path, name);
     if (!file)
         return output_file_error(path, err);
-    bool written = true;
-    for (size_t i = 0; i < count && written; i++)
-        written = pieces[i].size == 0 || fwrite(pieces[i].data, pieces[i].size, 1, file) == 1;
+    bool written = fill(context, file);
     if (fclose(file) == 0 && written && rename(name, path) == 0)
         return NNPROBE_OK;
     nnprobe_status status = output_file_error(path, err);

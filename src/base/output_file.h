@@ -6,9 +6,10 @@
 
 #include "base/bytes.h"
 
-/* Writes the pieces one after another. */
-nnprobe_status output_file_write(const char *path, const bytes *pieces, size_t count,
-                                 nnprobe_error *err);
+/* Writes the contents. False, with errno set, if that fails. */
+typedef bool file_filler(const void *context, FILE *file);
+nnprobe_status output_file_fill(const char *path, file_filler *fill, const void *context,
+                                nnprobe_error *err);
 /* Succeeds if the folder is already there. */
 nnprobe_status output_folder_make(const char *path, nnprobe_error *err);
 /* A nameless file on the same disk as `path`, which vanishes when it is closed. */

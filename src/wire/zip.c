@@ -138,13 +138,15 @@ static bool add_member(zip_archive *archive, member_source *state)
 }
 
 nnprobe_status zip_archive_write(const char *path, const zip_new_member *members, size_t count,
-                                 nnprobe_error *err)
+                                 const char *comment, nnprobe_error *err)
 {
     zip_archive *archive;
     TRY_AT(open_with(path, ZIP_CREATE | ZIP_TRUNCATE, &archive, err), err, "%s: cannot write",
            path);
     member_source *sources = calloc(count + 1, sizeof *sources);
-    bool added = sources != NULL;
+    bool added =
+        sources &&
+        (!comment || zip_set_archive_comment(archive, comment, (zip_uint16_t)strlen(comment)) == 0);
     for (size_t i = 0; i < count && added; i++) {
         sources[i].member = &members[i];
         added = add_member(archive, &sources[i]);

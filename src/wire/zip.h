@@ -37,8 +37,9 @@ typedef struct zip_new_member {
     void *context;
 } zip_new_member;
 
-/* Writes the members uncompressed. The file appears only when it is complete. */
+/* Writes the members uncompressed. `comment` may be NULL. The file appears only when it is
+ * complete. */
 nnprobe_status zip_archive_write(const char *path, const zip_new_member *members, size_t count,
-                                 nnprobe_error *err);
+                                 const char *comment, nnprobe_error *err);
 
 #endif

@@ -177,7 +177,8 @@ static void write_packed(const tensor *t, text *out)
     }
 }
 
-nnprobe_status onnx_tensor_write(const char *name, const tensor *t, text *out, nnprobe_error *err)
+nnprobe_status onnx_tensor_write_head(const char *name, const tensor *t, text *out,
+                                      nnprobe_error *err)
 {
     size_t number = 0;
     while (number < COUNT_OF(DTYPES) && DTYPES[number] != t->dtype)
@@ -190,6 +191,12 @@ nnprobe_status onnx_tensor_write(const char *name, const tensor *t, text *out, n
     pb_write_length(out, ONNX_TENSOR_NAME, strlen(name));
     text_append(out, name, strlen(name));
     pb_write_length(out, ONNX_TENSOR_RAW_DATA, stored_size(t->dtype, tensor_count(t)));
+    return out->failed ? error_no_memory(err) : NNPROBE_OK;
+}
+
+nnprobe_status onnx_tensor_write(const char *name, const tensor *t, text *out, nnprobe_error *err)
+{
+    TRY(onnx_tensor_write_head(name, t, out, err));
     if (dtype_bits(t->dtype) < 8)
         write_packed(t, out);
     else

@@ -13,6 +13,9 @@ bool onnx_tensor_detect(bytes file);
 nnprobe_status onnx_tensor_read(bytes message, bytes *name, tensor *out, nnprobe_error *err);
 /* Appends the message to `out`. */
 nnprobe_status onnx_tensor_write(const char *name, const tensor *t, text *out, nnprobe_error *err);
+/* Appends all of the message but the stored elements, which come last. It reads none. */
+nnprobe_status onnx_tensor_write_head(const char *name, const tensor *t, text *out,
+                                      nnprobe_error *err);
 
 /* Reads a repeated field of sizes. */
 nnprobe_status onnx_read_dims(const pb_index *fields, uint32_t number, shape *out,
