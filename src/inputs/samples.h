@@ -24,6 +24,9 @@ typedef struct sample_options {
     size_t count; /* How many random samples, or at most how many to read; 0 if not given. */
     size_t default_count; /* How many random samples when `count` is 0. */
     channel_numbers mean, std;
+    dtype raw_type; /* Of the numbers in raw files; unknown for each input's own. */
+    /* Whether an array is cut into samples of 1 along an open batch axis, or is fed whole. */
+    bool splits_batches;
 } sample_options;
 
 /* An input that samples must fit. */
@@ -55,6 +58,9 @@ bool samples_are_random(const samples *s);
 /* Sentences for the report: what was read, and each thing done to make it fit. Complete once the
  * last sample has been read. */
 const string_list *samples_notes(const samples *s);
+/* The slots as they are fed: with --shape applied, and for random inputs fully known. */
+const input_slot *samples_slots(const samples *s);
+bool samples_use_file(const samples *s, const char *path);
 /* Fills one tensor per slot, in the slot's own type, with the next of samples_count samples. */
 nnprobe_status samples_next(samples *s, tensor *out, nnprobe_error *err);
 

@@ -1,0 +1,15 @@
+#ifndef INPUTS_FOLDER_H
+#define INPUTS_FOLDER_H
+
+#include "inputs/notes.h"
+#include "inputs/slots.h"
+
+/* The paths of a folder's input files in natural order, so "2" before "10". They are the files of
+ * the commonest kind, and those named after an input. A folder with none gives its subfolders'. */
+nnprobe_status folder_list_inputs(const char *folder, const slot_list *slots, notebook *notes,
+                                  string_list *out, nnprobe_error *err);
+
+/* The slot that a file is named after: "mask.npy", or by position "input_1.pb". Or NO_SLOT. */
+int slot_of_file_name(const slot_list *slots, const char *path);
+
+#endif

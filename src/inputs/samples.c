@@ -1,0 +1,278 @@
+#include "inputs/samples.h"
+
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "base/path.h"
+#include "inputs/binding.h"
+#include "inputs/image_sample.h"
+#include "inputs/random_sample.h"
+#include "ops/direct.h"
+
+/* Where the reading of one feed stands. */
+typedef struct cursor {
+    size_t next_part, left_in_part;
+    array_file file;
+    fit fit;
+    dtype type;
+    tensor only_sample; /* Of a feed that has just one, which then serves every sample. */
+    clip_count clips;
+} cursor;
+
+struct samples {
+    arena arena;
+    sample_options options;
+    binding binding;
+    cursor *cursors;
+    size_t count, done;
+    uint64_t random_state;
+};
+
+/* An open first axis is taken for a batch only if all inputs that have one share it. */
+static bool shares_batch_axis(const slot_list *slots)
+{
+    dim batch = 0;
+    for (size_t i = 0; i < slots->count; i++) {
+        const shape *s = &slots->items[i].shape;
+        if (s->rank < 1 || dim_is_known(s->dims[0]))
+            continue;
+        if (s->rank == 1 || (batch != 0 && batch != s->dims[0]))
+            return false;
+        batch = s->dims[0];
+    }
+    return true;
+}
+
+static nnprobe_status open_random(samples *s, nnprobe_error *err)
+{
+    binding *b = &s->binding;
+    s->count = max_size(s->options.count ? s->options.count : s->options.default_count, 1);
+    s->random_state = s->options.seed;
+    if (b->slots.count > 0)
+        note(&b->notes, "The inputs are random (seed %llu); give real ones with -i.",
+             (unsigned long long)s->options.seed);
+    for (size_t i = 0; i < b->slots.count; i++)
+        TRY(random_sample_prepare(&b->slots.items[i], &b->notes, err));
+    return NNPROBE_OK;
+}
+
+static nnprobe_status count_samples(samples *s, nnprobe_error *err)
+{
+    binding *b = &s->binding;
+    size_t longest = 0;
+    for (size_t i = 0; i < b->slots.count; i++)
+        if (b->feeds[i].sample_count > b->feeds[longest].sample_count)
+            longest = i;
+    s->count = b->feeds[longest].sample_count;
+    for (size_t i = 0; i < b->slots.count; i++) {
+        const feed *f = &b->feeds[i];
+        const char *name = b->slots.items[i].name;
+        if (f->sample_count != s->count && f->sample_count != 1)
+            return error_argument(err, "the input \"%s\" is given %zu samples, but \"%s\" %zu",
+                                  b->slots.items[longest].name, s->count, name, f->sample_count);
+        note(&b->notes, "\"%s\": %zu sample%s from %s%s%s.", name, f->sample_count,
+             plural(f->sample_count), f->source, f->source_count > 1 ? " and others" : "",
+             f->sample_count < s->count ? ", used for every sample" : "");
+    }
+    if (s->options.count > 0 && s->options.count < s->count) {
+        note(&b->notes, "Only %zu of the %zu samples are used.", s->options.count, s->count);
+        s->count = s->options.count;
+    }
+    return NNPROBE_OK;
+}
+
+static nnprobe_status open_sources(samples *s, nnprobe_error *err)
+{
+    binding *b = &s->binding;
+    for (size_t i = 0; i < b->slots.count; i++) {
+        const input_slot *slot = &b->slots.items[i];
+        if (!dtype_in(slot->dtype, DTYPES_NUMBER))
+            return error_unsupported(err, "the input \"%s\" is of type %s, which cannot be fed",
+                                     slot->name, dtype_name(slot->dtype));
+        TRY_AT(shape_check(&slot->shape, err), err, "input \"%s\"", slot->name);
+    }
+    TRY(slots_fix_shapes(&b->slots, &s->options.shapes, err));
+    b->splits_batches = s->options.splits_batches && shares_batch_axis(&b->slots);
+    if (samples_are_random(s)) {
+        TRY(open_random(s, err));
+    } else {
+        TRY(binding_fill(b, err));
+        TRY(count_samples(s, err));
+    }
+    if (!b->has_images && s->options.mean.count + s->options.std.count > 0)
+        return error_argument(err, "--mean and --std scale images, and no input is an image");
+    TRY_ALLOC(!b->notes.failed, err);
+    return NNPROBE_OK;
+}
+
+nnprobe_status samples_open(const model *m, const input_slot *slots, size_t slot_count,
+                            const sample_options *options, samples **out, nnprobe_error *err)
+{
+    samples *s = calloc(1, sizeof *s);
+    TRY_ALLOC(s, err);
+    s->options = *options;
+    s->cursors = ARENA_NEW(&s->arena, cursor, slot_count);
+    s->binding = (binding){
+        .slots = {m, arena_copy(&s->arena, slots, slot_count, sizeof *slots), slot_count},
+        .options = &s->options,
+        .notes = {&s->arena},
+        .feeds = ARENA_NEW(&s->arena, feed, slot_count),
+    };
+    nnprobe_status status = s->cursors && s->binding.slots.items && s->binding.feeds
+                                ? open_sources(s, err)
+                                : error_no_memory(err);
+    *out = status == NNPROBE_OK ? s : NULL;
+    if (!*out)
+        samples_close(s);
+    return status;
+}
+
+void samples_close(samples *s)
+{
+    if (!s)
+        return;
+    for (size_t i = 0; s->cursors && i < s->binding.slots.count; i++) {
+        array_file_close(&s->cursors[i].file);
+        tensor_release(&s->cursors[i].only_sample);
+    }
+    arena_free(&s->arena);
+    free(s);
+}
+
+size_t samples_count(const samples *s)
+{
+    return s->count;
+}
+
+bool samples_are_random(const samples *s)
+{
+    return s->options.sources.count == 0;
+}
+
+const string_list *samples_notes(const samples *s)
+{
+    return &s->binding.notes.sentences;
+}
+
+const input_slot *samples_slots(const samples *s)
+{
+    return s->binding.slots.items;
+}
+
+bool samples_use_file(const samples *s, const char *path)
+{
+    const binding *b = &s->binding;
+    for (size_t i = 0; i < b->slots.count && path_exists(path); i++)
+        for (size_t part = 0; part < b->feeds[i].parts.count; part++)
+            if (path_is_same_file(path, b->feeds[i].parts.items[part].path))
+                return true;
+    return false;
+}
+
+static void note_reading(const cursor *c, const char *name, notebook *notes)
+{
+    const csv_table *table = &c->file.table;
+    if (c->file.kind == FILE_RAW)
+        note(notes, "\"%s\": raw bytes are read as %s; --raw-dtype sets the type.", name,
+             dtype_name(c->type));
+    if (table->heading_lines > 0)
+        note(notes, "\"%s\": skipped %zu line%s of headings.", name, table->heading_lines,
+             plural(table->heading_lines));
+    if (table->starts_by_counting)
+        note(notes, "\"%s\": the first row is 0, 1, 2...; it is read as data, not as a heading.",
+             name);
+    if (c->fit.is_reshaped)
+        note(notes, "\"%s\": rows of numbers are reshaped to %s.", name,
+             shape_format(&c->fit.sample).text);
+    if (c->fit.order.rank > 0)
+        note(notes, "\"%s\": the array is transposed from %s.", name,
+             c->fit.order.axes[1] == 3 ? "NHWC to NCHW" : "NCHW to NHWC");
+}
+
+static nnprobe_status start_part(binding *b, size_t slot, const feed_part *part, cursor *c,
+                                 nnprobe_error *err)
+{
+    TRY(array_file_open(part->path, &c->file, err));
+    TRY(array_file_start(&c->file, part->array, err));
+    TRY(binding_fit(b, &c->file, part->array, slot, &c->fit, &c->type, err));
+    if (c->fit.count != part->sample_count)
+        return error_invalid(err, "the file changed while it was read");
+    c->left_in_part = part->sample_count;
+    note_reading(c, b->slots.items[slot].name, &b->notes);
+    return NNPROBE_OK;
+}
+
+static nnprobe_status read_piece(cursor *c, tensor *out, nnprobe_error *err)
+{
+    TRY(tensor_new(c->type, &c->fit.sample, out, err));
+    TRY(array_file_read(&c->file, out, err));
+    if (c->fit.order.rank > 0) {
+        tensor transposed;
+        TRY(tensor_transpose(out, &c->fit.order, &transposed, err));
+        tensor_replace(out, transposed);
+    }
+    return NNPROBE_OK;
+}
+
+static nnprobe_status read_from_part(binding *b, const input_slot *slot, cursor *c, tensor *out,
+                                     nnprobe_error *err)
+{
+    if (c->file.kind == FILE_IMAGE)
+        return image_sample(c->file.mapping.contents, slot, b->options, &b->notes, &c->clips, out,
+                            err);
+    tensor piece = {0};
+    nnprobe_status status = read_piece(c, &piece, err);
+    if (status == NNPROBE_OK)
+        status = convert_array(&piece, slot, &b->notes, &c->clips, out, err);
+    tensor_release(&piece);
+    return status;
+}
+
+static nnprobe_status read_sample(binding *b, size_t slot, cursor *c, tensor *out,
+                                  nnprobe_error *err)
+{
+    if (c->only_sample.data) {
+        *out = tensor_share(&c->only_sample);
+        return NNPROBE_OK;
+    }
+    const feed *f = &b->feeds[slot];
+    bool starts = c->left_in_part == 0;
+    const feed_part *part = &f->parts.items[(c->next_part += starts) - 1];
+    if (starts)
+        TRY_AT(start_part(b, slot, part, c, err), err, "%s", part->path);
+    TRY_AT(read_from_part(b, &b->slots.items[slot], c, out, err), err, "%s", part->path);
+    if (--c->left_in_part == 0)
+        array_file_close(&c->file);
+    if (f->sample_count == 1)
+        c->only_sample = tensor_share(out);
+    return NNPROBE_OK;
+}
+
+static nnprobe_status read_all_slots(samples *s, tensor *out, nnprobe_error *err)
+{
+    binding *b = &s->binding;
+    if (s->done++ >= s->count)
+        return error_argument(err, "there are only %zu samples", s->count);
+    for (size_t i = 0; i < b->slots.count; i++) {
+        const input_slot *slot = &b->slots.items[i];
+        if (samples_are_random(s))
+            TRY_AT(random_sample(slot, &s->random_state, &out[i], err), err, "input \"%s\"",
+                   slot->name);
+        else
+            TRY(read_sample(b, i, &s->cursors[i], &out[i], err));
+        if (s->done == s->count)
+            note_clipping(slot, &s->cursors[i].clips, &b->notes);
+    }
+    TRY_ALLOC(!b->notes.failed, err);
+    return NNPROBE_OK;
+}
+
+nnprobe_status samples_next(samples *s, tensor *out, nnprobe_error *err)
+{
+    for (size_t i = 0; i < s->binding.slots.count; i++)
+        out[i] = (tensor){0};
+    nnprobe_status status = read_all_slots(s, out, err);
+    if (status != NNPROBE_OK)
+        tensors_release(out, s->binding.slots.count);
+    return status;
+}

@@ -1,0 +1,152 @@
+#include "inputs/slots.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* How a node that converts the value quantizes it, looking through reshapes and transposes. */
+static const quantization *quantization_after(const facts *f, value_id id)
+{
+    const node_list *order = session_order(f->session, f->model->main);
+    value_id view = id;
+    for (size_t i = 0; i < order->count; i++) {
+        const node *n = order->items[i];
+        if ((node_input(n, 0) != id && node_input(n, 0) != view) || n->outputs.count == 0 ||
+            n->outputs.items[0] == NO_VALUE)
+            continue;
+        node_role role = f->nodes[n->serial].traits.role;
+        const quantization *q = f->values[n->outputs.items[0]].quantization;
+        if (role == ROLE_CONVERT && q)
+            return q;
+        if (role == ROLE_VIEW)
+            view = n->outputs.items[0];
+    }
+    return NULL;
+}
+
+nnprobe_status input_slots_of(const facts *f, arena *a, input_slot **out, nnprobe_error *err)
+{
+    const id_list *inputs = &f->model->main->inputs;
+    TRY_ALLOC(*out = ARENA_NEW(a, input_slot, inputs->count), err);
+    for (size_t i = 0; i < inputs->count; i++) {
+        const value *v = model_value(f->model, inputs->items[i]);
+        const value_facts *known = &f->values[inputs->items[i]];
+        input_slot *slot = &(*out)[i];
+        *slot = (input_slot){
+            v->name, NULL, known->dtype, known->shape, v->default_shape, known->quantization};
+        const quantization *q =
+            known->quantization ? known->quantization : quantization_after(f, inputs->items[i]);
+        if (q)
+            quantization_range(q, &slot->low, &slot->high);
+    }
+    return NNPROBE_OK;
+}
+
+static bool is_named(const char *known, const char *name, size_t length)
+{
+    return known && strlen(known) == length && memcmp(known, name, length) == 0;
+}
+
+int slots_find(const slot_list *slots, const char *name, size_t length)
+{
+    int found = NO_SLOT;
+    for (size_t i = 0; i < slots->count && length > 0; i++) {
+        if (is_named(slots->items[i].name, name, length))
+            return (int)i;
+        if (found == NO_SLOT && is_named(slots->items[i].other_name, name, length))
+            found = (int)i;
+    }
+    return found;
+}
+
+slots_text slots_describe(const model *m, const input_slot *slots, size_t count)
+{
+    enum { MOST_SHOWN = 6 };
+    text words = {0};
+    for (size_t i = 0; i < count && i < MOST_SHOWN; i++) {
+        text_separate(&words, ", ");
+        text_add(&words, "\"%s\" (%s ", slots[i].name, dtype_name(slots[i].dtype));
+        model_write_shape(m, &slots[i].shape, &words);
+        text_add(&words, ")");
+    }
+    if (count > MOST_SHOWN)
+        text_add(&words, " and %zu more", count - MOST_SHOWN);
+    slots_text out;
+    snprintf(out.text, sizeof out.text, "%s", count > 0 ? text_string(&words) : "no inputs");
+    text_free(&words);
+    return out;
+}
+
+static nnprobe_status parse_shape(const char *given, shape *out, nnprobe_error *err)
+{
+    *out = (shape){0};
+    for (const char *rest = given; isdigit((unsigned char)*rest);) {
+        char *end;
+        TRY(shape_append(out, strtoll(rest, &end, 10), err));
+        if (!*end)
+            return shape_check(out, err);
+        if (*end != 'x' && *end != ',')
+            break;
+        rest = end + 1;
+    }
+    return error_argument(err, "\"%s\" is not a shape such as 1x3x224x224", given);
+}
+
+static bool fix_symbol(slot_list *slots, dim symbol, dim size)
+{
+    bool is_used = false;
+    for (input_slot *slot = slots->items; slot < slots->items + slots->count; slot++) {
+        for (int axis = 0; axis < slot->shape.rank; axis++) {
+            if (slot->shape.dims[axis] == symbol) {
+                slot->shape.dims[axis] = size;
+                is_used = true;
+            }
+        }
+    }
+    return is_used;
+}
+
+static nnprobe_status fix_slot(slot_list *slots, input_slot *slot, const shape *wanted,
+                               nnprobe_error *err)
+{
+    bool fits = slot->shape.rank == RANK_UNKNOWN || slot->shape.rank == wanted->rank;
+    for (int axis = 0; axis < slot->shape.rank && fits; axis++) {
+        dim declared = slot->shape.dims[axis];
+        fits = !dims_differ(declared, wanted->dims[axis]);
+        if (!dim_is_known(declared) && declared != DIM_UNKNOWN)
+            fix_symbol(slots, declared, wanted->dims[axis]);
+    }
+    if (!fits)
+        return error_argument(err, "it does not fit %s; only open dimensions can be set",
+                              slots_describe(slots->model, slot, 1).text);
+    slot->shape = *wanted;
+    return NNPROBE_OK;
+}
+
+static nnprobe_status fix_shape(slot_list *slots, const char *request, nnprobe_error *err)
+{
+    const char *equals = strrchr(request, '=');
+    size_t length = equals ? (size_t)(equals - request) : 0;
+    shape wanted;
+    TRY(parse_shape(equals ? equals + 1 : request, &wanted, err));
+    int slot = !equals && slots->count == 1 ? 0 : slots_find(slots, request, length);
+    if (slot != NO_SLOT)
+        return fix_slot(slots, &slots->items[slot], &wanted, err);
+    slots_text before = slots_describe(slots->model, slots->items, slots->count);
+    int32_t symbol = name_map_find(&slots->model->symbol_numbers, request, length);
+    if (symbol >= 0 && wanted.rank != 1)
+        return error_argument(err, "a dimension takes one number");
+    if (symbol < 0 || !fix_symbol(slots, dim_symbol((size_t)symbol), wanted.dims[0]))
+        return error_argument(err, "it names no input or open dimension; the model takes %s",
+                              before.text);
+    return NNPROBE_OK;
+}
+
+nnprobe_status slots_fix_shapes(slot_list *slots, const string_list *requests, nnprobe_error *err)
+{
+    for (size_t i = 0; i < requests->count; i++)
+        TRY_AT(fix_shape(slots, requests->items[i], err), err, "--shape %s", requests->items[i]);
+    for (size_t i = 0; i < slots->count && requests->count > 0; i++)
+        TRY_AT(shape_check(&slots->items[i].shape, err), err, "--shape");
+    return NNPROBE_OK;
+}
