@@ -1,0 +1,88 @@
+#include "analysis/advice.h"
+
+/* Quantized itself, or dequantized just now: the way in which ONNX marks an integer operand. */
+static bool comes_quantized(const survey *s, value_id id)
+{
+    const node *producer = model_value(s->model, id)->producer;
+    bool is_converted = producer && survey_node(s, producer)->traits.role == ROLE_CONVERT &&
+                        node_input(producer, 0) != NO_VALUE;
+    return survey_value(s, id).quantization ||
+           (is_converted && survey_value(s, node_input(producer, 0)).quantization);
+}
+
+typedef enum arithmetic { IN_NEITHER, IN_INTEGERS, IN_FLOAT } arithmetic;
+
+static arithmetic arithmetic_of(const survey *s, const node *n)
+{
+    arithmetic kind = IN_NEITHER;
+    for (size_t i = 0; i < n->inputs.count; i++) {
+        value_id id = n->inputs.items[i];
+        if (id == NO_VALUE || survey_is_constant(s, id))
+            continue;
+        if (comes_quantized(s, id))
+            return IN_INTEGERS;
+        if (dtype_is_float(survey_value(s, id).dtype))
+            kind = IN_FLOAT;
+    }
+    return kind;
+}
+
+static void advise_on_float_islands(const survey *s, notebook *advice)
+{
+    size_t counts[IN_FLOAT + 1] = {0};
+    const node *first = NULL;
+    for (const node *n = s->graph->nodes; n < s->graph->nodes + s->graph->node_count; n++) {
+        const node_facts *known = survey_node(s, n);
+        if (!known->is_planned || known->traits.role != ROLE_COMPUTE)
+            continue;
+        arithmetic kind = arithmetic_of(s, n);
+        if (counts[kind]++ == 0 && kind == IN_FLOAT)
+            first = n;
+    }
+    if (first && counts[IN_INTEGERS] > 0)
+        note(
+            advice,
+            "%zu of %zu computing nodes of this quantized model stay%s in float, starting with %s. "
+            "An integer accelerator cannot run float islands: quantize or remove them.",
+            counts[IN_FLOAT], counts[IN_FLOAT] + counts[IN_INTEGERS],
+            counts[IN_FLOAT] == 1 ? "s" : "", node_label(first).text);
+}
+
+static void advise_on_weights(const survey *s, const graph_cost *cost, notebook *advice)
+{
+    for (size_t id = 0; id < s->model->values.count; id++) {
+        const value *v = s->model->values.items[id];
+        if (v->constant && v->constant->problem) {
+            note(advice, "The data of \"%s\" cannot be read: %s.", v->name, v->constant->problem);
+            break;
+        }
+    }
+    if (cost->stored.count > 0 && strcmp(cost->stored.items[0].type, "float64") == 0)
+        note(advice, "Most of the weights are float64, which few runtimes accelerate. Export in "
+                     "float32 to halve their size.");
+}
+
+static void advise_on_running(const survey *s, notebook *advice)
+{
+    nnprobe_error cause;
+    if (s->model->dialect == DIALECT_NONE)
+        return;
+    if (s->obstacle)
+        note(advice, "Shapes are as declared, and the model cannot run: %s.", s->obstacle);
+    else if (facts_require_runnable(&s->facts, &cause) != NNPROBE_OK)
+        note(advice, "nnprobe cannot run this model: %s.", cause.message);
+    for (size_t i = 0; i < s->inputs.count; i++) {
+        if (!shape_is_known(&s->inputs.items[i].shape)) {
+            note(advice, "Costs depend on the open dimensions of %s; set them with --shape.",
+                 slots_describe(s->model, &s->inputs.items[i], 1).text);
+            break;
+        }
+    }
+}
+
+void advise(const survey *s, const graph_cost *cost, notebook *advice)
+{
+    advise_on_running(s, advice);
+    advise_on_weights(s, cost, advice);
+    advise_on_float_islands(s, advice);
+}

@@ -1,0 +1,38 @@
+/* A graph's operators, counted, with the attribute values that they are used with. */
+#ifndef ANALYSIS_CENSUS_H
+#define ANALYSIS_CENSUS_H
+
+#include "graph/model.h"
+
+typedef struct attribute_list {
+    const attribute **items;
+    size_t count, capacity;
+} attribute_list;
+
+/* One combination of attributes, sorted by name, with the defaults filled in. */
+typedef struct configuration {
+    attribute_list attributes;
+    size_t count, first_node;
+} configuration;
+
+typedef struct attribute_use {
+    const char *name;
+    bool is_stored; /* By some node; otherwise it always has its default. */
+    attribute_list distinct;
+} attribute_use;
+
+typedef struct operator_use {
+    const char *op, *domain;
+    LIST_OF(const node *) nodes;
+    LIST_OF(configuration) configurations; /* The commonest first. */
+    LIST_OF(attribute_use) attributes;
+} operator_use;
+
+typedef struct census {
+    operator_use *items; /* The commonest first. */
+    size_t count, capacity;
+} census;
+
+nnprobe_status census_take(const graph *g, arena *a, census *out, nnprobe_error *err);
+
+#endif

@@ -1,0 +1,20 @@
+/* Figures of a stream of numbers. A zeroed one has seen none. */
+#ifndef ANALYSIS_STATISTICS_H
+#define ANALYSIS_STATISTICS_H
+
+#include "graph/tensor.h"
+
+typedef struct statistics {
+    uint64_t finite, zeros, nans, infinities;
+    double min, max, mean, squared_deviations; /* Of the finite values. */
+} statistics;
+
+nnprobe_status statistics_add(statistics *s, const tensor *t, nnprobe_error *err);
+double statistics_deviation(const statistics *s);
+
+typedef void number_visitor(void *context, const double *numbers, size_t count);
+/* Shows a tensor's elements as doubles, a short run at a time. */
+nnprobe_status tensor_visit(const tensor *t, number_visitor *visit, void *context,
+                            nnprobe_error *err);
+
+#endif
