@@ -6,6 +6,7 @@
 #define REPORT_REPORT_H
 
 #include "graph/model.h"
+#include "report/number_text.h"
 
 typedef struct nnprobe_report report;
 typedef struct json_object report_item;
@@ -30,8 +31,15 @@ void report_real(report *r, report_item *parent, const char *key, double number)
 void report_string(report *r, report_item *parent, const char *key, const char *string);
 void report_format(report *r, report_item *parent, const char *key, const char *format, ...)
     PRINTF_LIKE(4);
+/* Empties `t`, so that it can be filled again. */
+void report_text(report *r, report_item *parent, const char *key, text *t);
+/* A number, a symbol's name, or null. */
+void report_dim(report *r, report_item *parent, const char *key, const model *m, dim d);
 /* A list of numbers, symbols' names and nulls; null if the rank is unknown. */
 void report_shape(report *r, report_item *parent, const char *key, const model *m, const shape *s);
+
+/* A list outside the tree, for rows that only the text shows. */
+report_item *report_side_list(report *r);
 
 typedef enum report_style {
     STYLE_PLAIN,
@@ -44,13 +52,25 @@ typedef enum report_style {
 
 /* A paragraph, wrapped to the width. */
 void report_line(report *r, report_style style, const char *format, ...) PRINTF_LIKE(3);
+/* An indented label and a paragraph beside it. Neighbouring fields line up. A paragraph of many
+ * lines is shortened. */
+void report_field(report *r, const char *label, const char *format, ...) PRINTF_LIKE(3);
+/* Adds nothing if `t` is empty; empties it otherwise. */
+void report_text_field(report *r, const char *label, text *t);
+/* A line that keeps its spaces and is not wrapped; what passes the width is cut. */
+void report_verbatim(report *r, report_style style, const char *format, ...) PRINTF_LIKE(3);
+/* Never doubled, and never first or last. */
 void report_blank_line(report *r);
+/* Adds the sentences to `parent` under "notes", and as lines. */
+void report_notes(report *r, report_item *parent, const char *const *notes, size_t count);
 
 typedef enum cell_format {
     CELL_TEXT,
     CELL_NAME, /* Text that is shortened in the middle when the table is too wide. */
     CELL_SHAPE,
-    CELL_COUNT,
+    CELL_PROSE,    /* Text that wraps. Only for the last column. */
+    CELL_COUNT,    /* "1,234"; null is "?". */
+    CELL_BYTES,    /* "1.5 MiB"; null is "?". */
     CELL_NUMBER,   /* Four significant digits. */
     CELL_DECIBELS, /* "41.2 dB"; infinity is "exact". */
     CELL_PERCENT,  /* From a share of 0 to 1. */
@@ -68,5 +88,8 @@ typedef struct report_column {
 /* One row per object in `rows`. The columns are copied. A long table is shortened, and says how
  * to see all of it. */
 void report_table(report *r, report_item *rows, const report_column *columns, size_t column_count);
+/* A blank line, a heading and a table; nothing if there are no rows. */
+void report_section(report *r, const char *heading, report_item *rows, const report_column *columns,
+                    size_t column_count);
 
 #endif

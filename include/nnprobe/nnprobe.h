@@ -1,0 +1,62 @@
+/* nnprobe's C API: open models, set options, ask a question, print the report.
+ *
+ * A function that returns a status fills `err` when it fails, and leaves `*out` NULL. Wherever
+ * options are taken, NULL gives the defaults. The functions that free accept NULL. Threads may
+ * share a model, and options that nobody changes. */
+#ifndef NNPROBE_NNPROBE_H
+#define NNPROBE_NNPROBE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "nnprobe/status.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct nnprobe_model nnprobe_model;
+typedef struct nnprobe_options nnprobe_options;
+typedef struct nnprobe_report nnprobe_report;
+
+NNPROBE_API const char *nnprobe_version(void);
+
+NNPROBE_API nnprobe_status nnprobe_options_create(nnprobe_options **out, nnprobe_error *err);
+NNPROBE_API void nnprobe_options_free(nnprobe_options *options);
+/* Options have the names of the command's flags, without the dashes. A switch takes "true" or
+ * "false". A flag that may be repeated is set once per value. It is copied. */
+NNPROBE_API nnprobe_status nnprobe_options_set(nnprobe_options *options, const char *name,
+                                               const char *setting, nnprobe_error *err);
+/* Called on the caller's thread as samples are done. Returning false cancels the job. */
+typedef bool nnprobe_progress(void *context, size_t done, size_t total);
+NNPROBE_API void nnprobe_options_set_progress(nnprobe_options *options, nnprobe_progress *callback,
+                                              void *context);
+
+/* The format is told by the file's content. The file must not change while it is open. */
+NNPROBE_API nnprobe_status nnprobe_model_open(const char *path, const nnprobe_options *options,
+                                              nnprobe_model **out, nnprobe_error *err);
+NNPROBE_API void nnprobe_model_close(nnprobe_model *m);
+
+/* Each does the work of the command of its name. A report may outlive its models and options. */
+NNPROBE_API nnprobe_status nnprobe_info(const nnprobe_model *m, const nnprobe_options *options,
+                                        nnprobe_report **out, nnprobe_error *err);
+NNPROBE_API nnprobe_status nnprobe_run(const nnprobe_model *m, const nnprobe_options *options,
+                                       nnprobe_report **out, nnprobe_error *err);
+
+/* A report whose JSON holds the message of `failure`. NULL when out of memory. */
+NNPROBE_API nnprobe_report *nnprobe_report_of_error(const nnprobe_error *failure);
+NNPROBE_API void nnprobe_report_free(nnprobe_report *r);
+/* A fault, a difference or an error-level finding: what makes the command exit with 1. */
+NNPROBE_API bool nnprobe_report_has_problem(const nnprobe_report *r);
+/* Both give UTF-8 that the report owns until it is rendered again or freed. Text follows the
+ * options "width", "color" and "all". */
+NNPROBE_API nnprobe_status nnprobe_report_json(nnprobe_report *r, const char **out,
+                                               nnprobe_error *err);
+NNPROBE_API nnprobe_status nnprobe_report_text(nnprobe_report *r, const nnprobe_options *options,
+                                               const char **out, nnprobe_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

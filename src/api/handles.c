@@ -1,0 +1,78 @@
+#include "api/handles.h"
+
+#include "formats/load.h"
+
+const char *nnprobe_version(void)
+{
+    return NNPROBE_VERSION;
+}
+
+nnprobe_status nnprobe_model_open(const char *path, const nnprobe_options *options,
+                                  nnprobe_model **out, nnprobe_error *err)
+{
+    *out = NULL;
+    return model_load_with_weights(path, options_or_defaults(options)->weights_path, out, err);
+}
+
+void nnprobe_model_close(nnprobe_model *m)
+{
+    model_free(m);
+}
+
+nnprobe_status report_hand_over(report *r, nnprobe_status status, report **out, nnprobe_error *err)
+{
+    if (status == NNPROBE_OK)
+        status = r ? report_status(r, err) : error_no_memory(err);
+    *out = status == NNPROBE_OK ? r : NULL;
+    if (!*out)
+        report_destroy(r);
+    return status;
+}
+
+nnprobe_status report_from_survey(survey_job *job, const model *m, const nnprobe_options *options,
+                                  report **out, nnprobe_error *err)
+{
+    options = options_or_defaults(options);
+    report *r = report_create();
+    survey s;
+    nnprobe_status status = survey_open(m, options->graph, &options->samples.shapes, &s, err);
+    if (status == NNPROBE_OK && r)
+        status = job(&s, options, r, err);
+    survey_close(&s);
+    if (status != NNPROBE_OK)
+        error_prefix(err, "%s", m->path);
+    return report_hand_over(r, status, out, err);
+}
+
+nnprobe_report *nnprobe_report_of_error(const nnprobe_error *failure)
+{
+    report *r = report_create();
+    if (r) {
+        report_string(r, report_object(r, report_root(r), "error"), "message", failure->message);
+        report_line(r, STYLE_BAD, "%s", failure->message);
+    }
+    return r;
+}
+
+void nnprobe_report_free(nnprobe_report *r)
+{
+    report_destroy(r);
+}
+
+bool nnprobe_report_has_problem(const nnprobe_report *r)
+{
+    return r->has_problem;
+}
+
+nnprobe_status nnprobe_report_json(nnprobe_report *r, const char **out, nnprobe_error *err)
+{
+    *out = NULL;
+    return report_render_json(r, out, err);
+}
+
+nnprobe_status nnprobe_report_text(nnprobe_report *r, const nnprobe_options *options,
+                                   const char **out, nnprobe_error *err)
+{
+    *out = NULL;
+    return report_render_text(r, &options_or_defaults(options)->text, out, err);
+}

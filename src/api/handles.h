@@ -1,0 +1,17 @@
+/* What the functions behind the commands share. */
+#ifndef API_HANDLES_H
+#define API_HANDLES_H
+
+#include "analysis/survey.h"
+#include "api/options.h"
+
+/* Describes a model in `r`, without running it. The options are not NULL. */
+typedef nnprobe_status survey_job(survey *s, const nnprobe_options *options, report *r,
+                                  nnprobe_error *err);
+
+nnprobe_status report_from_survey(survey_job *job, const model *m, const nnprobe_options *options,
+                                  report **out, nnprobe_error *err);
+/* Hands `r` over if `status` and the report are good; otherwise destroys it. It may be NULL. */
+nnprobe_status report_hand_over(report *r, nnprobe_status status, report **out, nnprobe_error *err);
+
+#endif

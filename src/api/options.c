@@ -1,0 +1,171 @@
+#include "api/options.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/numbers.h"
+
+static const nnprobe_options DEFAULTS = {.text = {.width = 100}, .samples = {.default_count = 1}};
+
+typedef struct option option;
+typedef nnprobe_status option_parser(const option *row, const char *given, arena *a, void *field,
+                                     nnprobe_error *err);
+
+struct option {
+    const char *name;
+    option_parser *parse;
+    size_t offset;
+    uint64_t least, most; /* For whole numbers. */
+};
+
+static nnprobe_status parse_switch(const option *row, const char *given, arena *a, void *field,
+                                   nnprobe_error *err)
+{
+    (void)row;
+    (void)a;
+    if (strcmp(given, "true") != 0 && strcmp(given, "false") != 0)
+        return error_argument(err, "\"%s\" is neither true nor false", given);
+    *(bool *)field = given[0] == 't';
+    return NNPROBE_OK;
+}
+
+static nnprobe_status parse_uint64(const option *row, const char *given, arena *a, void *field,
+                                   nnprobe_error *err)
+{
+    (void)a;
+    char *end;
+    errno = 0;
+    unsigned long long number = strtoull(given, &end, 10);
+    if (!isdigit((unsigned char)given[0]) || *end || errno != 0 || number < row->least ||
+        number > row->most)
+        return error_argument(err, "\"%s\" is not a whole number from %llu to %llu", given,
+                              (unsigned long long)row->least, (unsigned long long)row->most);
+    *(uint64_t *)field = number;
+    return NNPROBE_OK;
+}
+
+static nnprobe_status parse_size(const option *row, const char *given, arena *a, void *field,
+                                 nnprobe_error *err)
+{
+    uint64_t number;
+    TRY(parse_uint64(row, given, a, &number, err));
+    *(size_t *)field = (size_t)number;
+    return NNPROBE_OK;
+}
+
+static nnprobe_status parse_string(const option *row, const char *given, arena *a, void *field,
+                                   nnprobe_error *err)
+{
+    (void)row;
+    if (!given[0])
+        return error_argument(err, "the value is empty");
+    TRY_ALLOC(*(const char **)field = arena_string(a, given, strlen(given)), err);
+    return NNPROBE_OK;
+}
+
+static nnprobe_status parse_repeated(const option *row, const char *given, arena *a, void *field,
+                                     nnprobe_error *err)
+{
+    const char *copy;
+    TRY(parse_string(row, given, a, &copy, err));
+    TRY_ALLOC(LIST_PUSH(a, (string_list *)field, copy), err);
+    return NNPROBE_OK;
+}
+
+static nnprobe_status parse_channels(const option *row, const char *given, arena *a, void *field,
+                                     nnprobe_error *err)
+{
+    (void)row;
+    (void)a;
+    channel_numbers numbers = {0};
+    for (const char *rest = given; numbers.count < MAX_IMAGE_CHANNELS;) {
+        char *end;
+        double number = strtod(rest, &end);
+        if (end == rest || !isfinite(number) || (*end && *end != ','))
+            break;
+        numbers.items[numbers.count++] = number;
+        if (!*end) {
+            *(channel_numbers *)field = numbers;
+            return NNPROBE_OK;
+        }
+        rest = end + 1;
+    }
+    return error_argument(
+        err, "\"%s\" is neither a number nor one per channel, such as 123.7,116.3,103.5", given);
+}
+
+static nnprobe_status parse_dtype(const option *row, const char *given, arena *a, void *field,
+                                  nnprobe_error *err)
+{
+    (void)row;
+    (void)a;
+    for (dtype type = DTYPE_BOOL; dtype_in(type, DTYPES_NUMBER); type++) {
+        if (dtype_bits(type) >= 8 && strcmp(given, dtype_name(type)) == 0) {
+            *(dtype *)field = type;
+            return NNPROBE_OK;
+        }
+    }
+    return error_argument(err, "\"%s\" is not a type such as float32, int8 or uint8", given);
+}
+
+#define FIELD(member) offsetof(nnprobe_options, member)
+
+static const option OPTIONS[] = {
+    {"all", parse_switch, FIELD(text.shows_all)},
+    {"color", parse_switch, FIELD(text.has_colour)},
+    {"configs", parse_switch, FIELD(shows_configurations)},
+    {"dequantize", parse_switch, FIELD(dequantizes)},
+    {"graph", parse_string, FIELD(graph)},
+    {"init", parse_string, FIELD(weights_path)},
+    {"input", parse_repeated, FIELD(samples.sources)},
+    {"mean", parse_channels, FIELD(samples.mean)},
+    {"output", parse_string, FIELD(output)},
+    {"raw-dtype", parse_dtype, FIELD(samples.raw_type)},
+    {"samples", parse_size, FIELD(samples.count), 1, 1000000000},
+    {"seed", parse_uint64, FIELD(samples.seed), 0, UINT64_MAX},
+    {"shape", parse_repeated, FIELD(samples.shapes)},
+    {"std", parse_channels, FIELD(samples.std)},
+    {"threads", parse_size, FIELD(threads), 0, 1024},
+    {"trace", parse_string, FIELD(trace)},
+    {"width", parse_size, FIELD(text.width), 20, 10000},
+};
+
+const nnprobe_options *options_or_defaults(const nnprobe_options *options)
+{
+    return options ? options : &DEFAULTS;
+}
+
+nnprobe_status nnprobe_options_create(nnprobe_options **out, nnprobe_error *err)
+{
+    TRY_ALLOC(*out = malloc(sizeof **out), err);
+    **out = DEFAULTS;
+    return NNPROBE_OK;
+}
+
+void nnprobe_options_free(nnprobe_options *options)
+{
+    if (options)
+        arena_free(&options->arena);
+    free(options);
+}
+
+nnprobe_status nnprobe_options_set(nnprobe_options *options, const char *name, const char *setting,
+                                   nnprobe_error *err)
+{
+    for (const option *row = OPTIONS; row < OPTIONS + COUNT_OF(OPTIONS); row++) {
+        if (strcmp(row->name, name) == 0) {
+            void *field = (char *)options + row->offset;
+            TRY_AT(row->parse(row, setting, &options->arena, field, err), err, "--%s", name);
+            return NNPROBE_OK;
+        }
+    }
+    return error_argument(err, "there is no option \"%s\"", name);
+}
+
+void nnprobe_options_set_progress(nnprobe_options *options, nnprobe_progress *callback,
+                                  void *context)
+{
+    options->progress = (progress){callback, context};
+}

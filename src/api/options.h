@@ -1,0 +1,24 @@
+/* The options, parsed. */
+#ifndef API_OPTIONS_H
+#define API_OPTIONS_H
+
+#include "base/progress.h"
+#include "inputs/samples.h"
+#include "nnprobe/nnprobe.h"
+#include "report/layout.h"
+
+struct nnprobe_options {
+    arena arena;
+    text_settings text;
+    size_t threads;
+    progress progress;
+    sample_options samples;
+    const char *weights_path, *output, *trace;
+    const char *graph;
+    bool dequantizes, shows_configurations;
+};
+
+/* The defaults stand in for NULL. */
+const nnprobe_options *options_or_defaults(const nnprobe_options *options);
+
+#endif

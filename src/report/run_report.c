@@ -1,0 +1,73 @@
+#include "report/run_report.h"
+
+#include "base/numbers.h"
+#include "report/value_report.h"
+
+/* One long axis is likely to hold a score per class. */
+static bool looks_like_scores(const output_summary *output)
+{
+    return shape_squeeze(&output->shape).rank == 1 && output->seen > PREVIEW_LENGTH &&
+           (dtype_is_float(output->dtype) || output->quantization);
+}
+
+static void report_preview(report *r, report_item *item, const output_summary *output)
+{
+    text words = {0};
+    report_item *first = report_list(r, item, "first");
+    for (size_t i = 0; i < min_size(output->seen, PREVIEW_LENGTH); i++) {
+        report_real(r, first, NULL, output->first[i]);
+        text_add(&words, "%s  ", real_text(output->first[i]).text);
+    }
+    text_repeat(&words, "...", output->seen > PREVIEW_LENGTH);
+    report_text_field(r, "values", &words);
+
+    report_item *top = report_list(r, item, "top");
+    for (size_t i = 0; i < output->top_count; i++) {
+        report_item *entry = report_object(r, top, NULL);
+        report_int(r, entry, "index", (int64_t)output->top[i].index);
+        report_real(r, entry, "value", output->top[i].value);
+        if (looks_like_scores(output))
+            text_add(&words, "%s[%zu] %s", i > 0 ? "   " : "", output->top[i].index,
+                     real_text(output->top[i].value).text);
+    }
+    report_text_field(r, "highest", &words);
+}
+
+static void report_output(report *r, report_item *list, const model *m,
+                          const output_summary *output)
+{
+    report_item *item =
+        report_value(r, list, m, output->name, output->dtype, &output->shape, output->quantization);
+    report_blank_line(r);
+    report_line(r, STYLE_HEADING, "%s  %s %s", output->name, dtype_name(output->dtype),
+                shape_format(&output->shape).text);
+    text words = {0};
+    write_quantization(output->quantization, &words);
+    text_repeat(&words, "; --dequantize gives real values", words.length > 0);
+    report_text_field(r, "quantized", &words);
+    report_statistics(r, item, &output->statistics);
+    report_preview(r, item, output);
+}
+
+void report_run(report *r, const model *m, const run_request *request, const run_result *result)
+{
+    report_item *root = report_root(r);
+    report_string(r, root, "file", m->path);
+    report_int(r, root, "samples", (int64_t)result->sample_count);
+    report_bool(r, root, "random_inputs", result->is_random);
+    report_line(r, STYLE_PLAIN, "Ran %s on %s sample%s.%s", m->path,
+                count_text((int64_t)result->sample_count).text, plural(result->sample_count),
+                result->sample_count > 1 ? " Statistics cover all; values are the first one's."
+                                         : "");
+    report_notes(r, root, result->notes.items, result->notes.count);
+    report_item *outputs = report_list(r, root, "outputs");
+    for (size_t i = 0; i < m->main->outputs.count; i++)
+        report_output(r, outputs, m, &result->outputs[i]);
+    report_blank_line(r);
+    if (request->output_path)
+        report_line(r, STYLE_PLAIN, "Saved the output%s to %s.", plural(m->main->outputs.count),
+                    request->output_path);
+    if (request->trace_path)
+        report_line(r, STYLE_PLAIN, "Saved %zu tensor%s to %s.", result->traced_count,
+                    plural(result->traced_count), request->trace_path);
+}
