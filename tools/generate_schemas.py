@@ -8,13 +8,16 @@ import argparse
 import sys
 from pathlib import Path
 
-from schemas import gguf_format, onnx_format, tflite_format
+from schemas import caffe2_format, gguf_format, onnx_format, pte_format, tflite_format, tosa_format
 
 SOURCE = Path(__file__).resolve().parents[1] / "src"
 GENERATORS = [
+    caffe2_format.generate,
     gguf_format.generate,
     onnx_format.generate,
+    pte_format.generate,
     tflite_format.generate,
+    tosa_format.generate,
 ]
 
 

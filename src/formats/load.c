@@ -3,11 +3,14 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "formats/caffe2/caffe2.h"
 #include "formats/gguf/read.h"
 #include "formats/onnx/read.h"
 #include "formats/onnx/tensor_proto.h"
 #include "formats/pt2/read.h"
+#include "formats/pte/pte.h"
 #include "formats/tflite/read.h"
+#include "formats/tosa/tosa.h"
 #include "graph/builder.h"
 #include "wire/c_array.h"
 #include "wire/gzip.h"
@@ -25,7 +28,10 @@ static const struct format_row {
     {"circle", DIALECT_CIRCLE, circle_detect, tflite_read},
     {"pt2", DIALECT_NONE, zip_archive_detect, pt2_read},
     {"gguf", DIALECT_NONE, gguf_detect, gguf_read},
+    {"pte", DIALECT_NONE, pte_detect, pte_read},
+    {"tosa", DIALECT_NONE, tosa_detect, tosa_read},
     {"onnx", DIALECT_ONNX, onnx_detect, onnx_read},
+    {"caffe2", DIALECT_NONE, caffe2_detect, caffe2_read},
 };
 
 static bool is_empty(bytes file)

@@ -146,6 +146,12 @@ void pb_write_varint(text *out, uint32_t number, uint64_t value)
     write_raw_varint(out, value);
 }
 
+void pb_write_fixed(text *out, uint32_t number, uint64_t bits, size_t width)
+{
+    write_raw_varint(out, (uint64_t)number << 3 | (width == 4 ? PB_FIXED32 : PB_FIXED64));
+    text_append(out, (const char *)&bits, width);
+}
+
 void pb_write_length(text *out, uint32_t number, uint64_t length)
 {
     write_raw_varint(out, (uint64_t)number << 3 | PB_BYTES);

@@ -76,6 +76,8 @@ nnprobe_status pb_numbers_next(pb_numbers *numbers, uint64_t *bits, bool *found,
 nnprobe_status pb_numbers_count(pb_numbers numbers, size_t *out, nnprobe_error *err);
 
 void pb_write_varint(text *out, uint32_t number, uint64_t value);
+/* `width` is 4 or 8. */
+void pb_write_fixed(text *out, uint32_t number, uint64_t bits, size_t width);
 /* Starts a PB_BYTES field; the caller writes its `length` bytes next. */
 void pb_write_length(text *out, uint32_t number, uint64_t length);
 

@@ -1,0 +1,89 @@
+/* What the files of the ExecuTorch reader share. */
+#ifndef FORMATS_PTE_PARTS_H
+#define FORMATS_PTE_PARTS_H
+
+#include "formats/pte/ptd_schema.generated.h"
+#include "formats/pte/pte.h"
+#include "formats/pte/pte_schema.generated.h"
+#include "graph/builder.h"
+#include "wire/flatbuffers.h"
+
+/* A .pte or a .ptd: a flatbuffer, and after it the segments that it lists. */
+typedef struct pte_file {
+    fb_reader fb;
+    fb_table root;
+    const schema_table *schema;
+    uint64_t segment_base;
+    fb_vector segments;
+} pte_file;
+
+nnprobe_status pte_open(bytes contents, pte_file *out, nnprobe_error *err);
+/* The segment from `offset` to its end. */
+nnprobe_status pte_segment(pte_file *f, int64_t index, uint64_t offset, bytes *out);
+/* Item `index` of a list of tables; `what` names the items, for the message. */
+nnprobe_status pte_item(pte_file *f, fb_vector list, int64_t index, const char *what,
+                        fb_table *out);
+
+/* The slots in which a table describes a tensor. */
+typedef struct pte_layout {
+    fb_table table;
+    uint32_t scalar_type, sizes, dim_order;
+} pte_layout;
+
+/* Sets the type and shape. The value becomes a constant unless `data` is NULL. */
+nnprobe_status pte_declare_tensor(model *m, fb_reader *r, pte_layout layout, const bytes *data,
+                                  value *v);
+
+/* The entries of a .ptd. */
+typedef struct ptd_entry {
+    bytes name, data;
+    pte_layout layout; /* Its table is absent for data that is no tensor. */
+} ptd_entry;
+
+typedef struct ptd_index {
+    LIST_OF(ptd_entry) entries;
+    name_map numbers;
+} ptd_index;
+
+nnprobe_status ptd_read_index(model *m, pte_file *f, ptd_index *out);
+
+typedef struct pte_program {
+    model *model;
+    pte_file file;
+    fb_vector constant_buffers, mutable_segments, delegate_data;
+    /* The .ptd is looked for once, when a tensor first needs it. */
+    bool has_sought_data;
+    const char *data_path, *data_problem;
+    ptd_index data;
+} pte_program;
+
+nnprobe_status pte_read_tensor(pte_program *p, fb_table stored, value *v);
+nnprobe_status pte_open_data(pte_program *p, const char *path);
+
+/* A method's `values` are slots that instructions may write again and again. Each write makes a
+ * new value of the graph. */
+typedef struct pte_slot {
+    int kind;
+    fb_table stored;
+    value_id current; /* NO_VALUE for a literal that nothing has needed as a value. */
+    bool is_set;      /* It has been given as an input, or written. */
+} pte_slot;
+
+typedef struct pte_method {
+    pte_program *program;
+    graph *graph;
+    fb_vector operators, delegates;
+    pte_slot *slots;
+    size_t slot_count;
+} pte_method;
+
+nnprobe_status pte_read_slots(pte_method *t, fb_table plan);
+nnprobe_status pte_slot_at(const pte_method *t, int64_t index, pte_slot **out);
+/* Each appends to `list` the values in a slot: several for a list of tensors. */
+nnprobe_status pte_read_from(pte_method *t, int64_t index, id_list *list);
+nnprobe_status pte_write_to(pte_method *t, int64_t index, id_list *list);
+/* Tensors and computed numbers become inputs, and literals attributes such as "arg2". */
+nnprobe_status pte_add_argument(pte_method *t, node *n, size_t position, int64_t index);
+nnprobe_status pte_read_instruction(pte_method *t, fb_table instruction, node *n);
+
+#endif

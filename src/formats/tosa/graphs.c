@@ -1,0 +1,136 @@
+#include "formats/fb_attributes.h"
+#include "formats/tosa/parts.h"
+
+typedef nnprobe_status value_reader(tosa_reader *r, fb_table stored, value *v);
+
+/* Tensors and shapes both have their name in slot 0. */
+static nnprobe_status read_values(tosa_reader *r, fb_table block, uint32_t slot, value_reader *read)
+{
+    model *m = r->model;
+    fb_vector list = fb_list(&r->fb, block, slot, SCHEMA_TABLE);
+    for (size_t i = 0; i < list.count; i++) {
+        fb_table stored = fb_child_at(&r->fb, list, i);
+        bytes name = fb_string(&r->fb, stored, TOSA_TENSOR_NAME);
+        value_id id;
+        TRY_AT(r->fb.status, r->fb.err, "tensor %zu", i);
+        TRY(model_add_value(m, r->graph, name, &id, r->fb.err));
+        value *v = model_edit_value(m, id);
+        TRY_ALLOC(name_map_put(&r->names, &m->arena, v->name, name.size, id), r->fb.err);
+        TRY_AT(read(r, stored, v), r->fb.err, "tensor \"%s\"", v->name);
+    }
+    return r->fb.status;
+}
+
+static nnprobe_status read_operands(tosa_reader *r, fb_table table, uint32_t slot, id_list *out)
+{
+    fb_vector names = fb_list(&r->fb, table, slot, SCHEMA_STRING);
+    TRY(id_list_allocate(r->model, out, names.count, r->fb.err));
+    for (size_t i = 0; i < names.count; i++) {
+        bytes name = fb_string_at(&r->fb, names, i);
+        TRY(r->fb.status);
+        out->items[i] = name_map_find(&r->names, name.data, name.size);
+        if (out->items[i] != NO_VALUE)
+            continue;
+        const char *missing;
+        TRY(model_string(r->model, name, &missing, r->fb.err));
+        return error_invalid(r->fb.err, "its block has no tensor \"%s\"", missing);
+    }
+    return r->fb.status;
+}
+
+static const schema_constant *meaning_of(const tosa_reader *r, uint32_t slot, int64_t number)
+{
+    return schema_constant_of(schema_field_of(r->operator_schema, slot)->names, number);
+}
+
+static nnprobe_status read_attributes(tosa_reader *r, fb_table op, int64_t code, node *n)
+{
+    int64_t tag = fb_integer(&r->fb, op, TOSA_OPERATOR_ATTRIBUTE_TYPE, SCHEMA_UINT8, 0);
+    if (r->schema == tosa_1_schema && tag != 0 && tag != code)
+        return error_unsupported(r->fb.err,
+                                 "it has the attributes of another operator, so the file is "
+                                 "damaged or a draft of 1.0 from before its numbering was final");
+    const schema_constant *member = meaning_of(r, TOSA_OPERATOR_ATTRIBUTE, tag);
+    fb_table attributes = fb_child(&r->fb, op, TOSA_OPERATOR_ATTRIBUTE);
+    if (member && member->table)
+        TRY(fb_add_attributes(r->model, &r->fb, attributes, member->table, n));
+    return tosa_decode_limits(r, n);
+}
+
+/* A variable is read before it is written, so no node counts as its producer. */
+static void claim_outputs(model *m, const node *n)
+{
+    for (size_t i = 0; i < n->outputs.count; i++) {
+        value *v = model_edit_value(m, n->outputs.items[i]);
+        if (!v->producer && !v->is_state)
+            v->producer = n;
+    }
+}
+
+static nnprobe_status read_operator(tosa_reader *r, fb_table op, node *n)
+{
+    model *m = r->model;
+    int64_t code = fb_integer(&r->fb, op, TOSA_OPERATOR_OP, SCHEMA_UINT32, 0);
+    const schema_constant *known = meaning_of(r, TOSA_OPERATOR_OP, code);
+    const char *name = known ? known->name : arena_format(&m->arena, "OP_%lld", (long long)code);
+    TRY_ALLOC(name, r->fb.err);
+    n->op = name;
+    TRY(read_operands(r, op, TOSA_OPERATOR_INPUTS, &n->inputs));
+    TRY(read_operands(r, op, TOSA_OPERATOR_OUTPUTS, &n->outputs));
+    claim_outputs(m, n);
+    TRY(read_attributes(r, op, code, n));
+    fb_table location = fb_child(&r->fb, op, TOSA_OPERATOR_LOCATION);
+    bytes place = fb_string(&r->fb, location, TOSA_OP_LOCATION_TEXT);
+    if (place.size > 0)
+        TRY(model_add_property(m, &n->metadata, bytes_of("location"), place, r->fb.err));
+    return r->fb.status;
+}
+
+static nnprobe_status read_block(tosa_reader *r, fb_table block)
+{
+    graph *g = r->graph;
+    nnprobe_error *err = r->fb.err;
+    r->names = (name_map){0};
+    TRY(read_values(r, block, TOSA_BASIC_BLOCK_TENSORS, tosa_read_tensor));
+    TRY(read_values(r, block, TOSA_BASIC_BLOCK_SHAPES, tosa_read_shape));
+    TRY_AT(read_operands(r, block, TOSA_BASIC_BLOCK_INPUTS, &g->inputs), err, "inputs");
+    TRY_AT(read_operands(r, block, TOSA_BASIC_BLOCK_OUTPUTS, &g->outputs), err, "outputs");
+    fb_vector ops = fb_list(&r->fb, block, TOSA_BASIC_BLOCK_OPERATORS, SCHEMA_TABLE);
+    TRY(model_add_nodes(r->model, g, ops.count, err));
+    for (size_t i = 0; i < ops.count; i++)
+        TRY_AT(read_operator(r, fb_child_at(&r->fb, ops, i), &g->nodes[i]), err, "node %s",
+               node_label(&g->nodes[i]).text);
+    return r->fb.status;
+}
+
+/* Control flow names a region, or in 0.80 a block. So a region's first block takes the region's
+ * name, and any other keeps its own. */
+static nnprobe_status read_region(tosa_reader *r, fb_table region)
+{
+    model *m = r->model;
+    fb_vector blocks = fb_list(&r->fb, region, TOSA_REGION_BLOCKS, SCHEMA_TABLE);
+    for (size_t i = 0; i < blocks.count; i++) {
+        fb_table block = fb_child_at(&r->fb, blocks, i);
+        bytes name = fb_string(&r->fb, region, TOSA_REGION_NAME);
+        if (i > 0 || name.size == 0)
+            name = fb_string(&r->fb, block, TOSA_BASIC_BLOCK_NAME);
+        TRY(r->fb.status);
+        TRY(model_add_graph(m, NULL, &r->graph, r->fb.err));
+        TRY(model_string(m, name, &r->graph->name, r->fb.err));
+        if (bytes_equal(name, "main") && strcmp(m->main->name, "main") != 0)
+            m->main = r->graph;
+        TRY_AT(read_block(r, block), r->fb.err, "block \"%s\"", r->graph->name);
+    }
+    return r->fb.status;
+}
+
+nnprobe_status tosa_read_graphs(model *m, bytes file, nnprobe_error *err)
+{
+    tosa_reader r;
+    TRY(tosa_open(m, file, &r, err));
+    fb_vector regions = fb_list(&r.fb, r.root, TOSA_GRAPH_REGIONS, SCHEMA_TABLE);
+    for (size_t i = 0; i < regions.count; i++)
+        TRY(read_region(&r, fb_child_at(&r.fb, regions, i)));
+    TRY(r.fb.status);
+    return m->main ? NNPROBE_OK : error_invalid(err, "it has no block");
+}

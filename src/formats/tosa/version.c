@@ -1,0 +1,39 @@
+/* The file identifier is the same in every version of TOSA, though the numbering is not. */
+#include "formats/tosa/parts.h"
+
+enum { MAJOR, MINOR, PATCH, DRAFT, UNSET = -1 };
+
+static const schema_table *child_schema(const schema_table *parent, uint32_t slot)
+{
+    return schema_field_of(parent, slot)->table;
+}
+
+nnprobe_status tosa_open(model *m, bytes file, tosa_reader *r, nnprobe_error *err)
+{
+    *r = (tosa_reader){m, fb_open(file, err)};
+    r->root = fb_root(&r->fb);
+    fb_table version = fb_child(&r->fb, r->root, TOSA_GRAPH_VERSION);
+    long long major = fb_integer(&r->fb, version, MAJOR, SCHEMA_INT32, UNSET);
+    long long minor = fb_integer(&r->fb, version, MINOR, SCHEMA_INT32, UNSET);
+    long long patch = fb_integer(&r->fb, version, PATCH, SCHEMA_INT32, UNSET);
+    bool is_draft = fb_integer(&r->fb, version, DRAFT, SCHEMA_BOOL, true);
+    TRY_AT(r->fb.status, err, "version");
+
+    /* Writers from before 0.80 left the version out. Since 0.60 fields were only added. */
+    if (major == UNSET || (major == 0 && minor >= 60 && minor <= 80))
+        r->schema = tosa_0_80_schema;
+    else if (major == 1)
+        r->schema = tosa_1_schema;
+    else
+        return error_unsupported(err, "TOSA %lld.%lld is not supported, only 0.60 to 0.80 and 1.x",
+                                 major, minor);
+    m->format_version = major == UNSET ? "unstated, read as 0.80"
+                                       : arena_format(&m->arena, "%lld.%lld.%lld%s", major, minor,
+                                                      patch, is_draft ? " draft" : "");
+    TRY_ALLOC(m->format_version, err);
+    const schema_table *block =
+        child_schema(child_schema(r->schema, TOSA_GRAPH_REGIONS), TOSA_REGION_BLOCKS);
+    r->operator_schema = child_schema(block, TOSA_BASIC_BLOCK_OPERATORS);
+    r->tensor_schema = child_schema(block, TOSA_BASIC_BLOCK_TENSORS);
+    return NNPROBE_OK;
+}
