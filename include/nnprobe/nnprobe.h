@@ -8,6 +8,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 #include "nnprobe/status.h"
 
@@ -42,6 +43,14 @@ NNPROBE_API nnprobe_status nnprobe_info(const nnprobe_model *m, const nnprobe_op
                                         nnprobe_report **out, nnprobe_error *err);
 NNPROBE_API nnprobe_status nnprobe_run(const nnprobe_model *m, const nnprobe_options *options,
                                        nnprobe_report **out, nnprobe_error *err);
+
+/* Both write every stored field of a file, even of one that nnprobe_model_open refuses. A dump
+ * can be far larger than its file, so it goes to `out` as it is made. After a failure `out` holds
+ * the fields before the damage, and the JSON is still one object, with an "error". Text follows
+ * the option "full". */
+NNPROBE_API nnprobe_status nnprobe_dump_text(const char *path, const nnprobe_options *options,
+                                             FILE *out, nnprobe_error *err);
+NNPROBE_API nnprobe_status nnprobe_dump_json(const char *path, FILE *out, nnprobe_error *err);
 
 /* A report whose JSON holds the message of `failure`. NULL when out of memory. */
 NNPROBE_API nnprobe_report *nnprobe_report_of_error(const nnprobe_error *failure);

@@ -117,6 +117,7 @@ static const option OPTIONS[] = {
     {"color", parse_switch, FIELD(text.has_colour)},
     {"configs", parse_switch, FIELD(shows_configurations)},
     {"dequantize", parse_switch, FIELD(dequantizes)},
+    {"full", parse_switch, FIELD(text.shows_all)},
     {"graph", parse_string, FIELD(graph)},
     {"init", parse_string, FIELD(weights_path)},
     {"input", parse_repeated, FIELD(samples.sources)},

@@ -20,6 +20,7 @@ ENUM_OF = dict.fromkeys(TYPE_FIELDS.split(), "TensorType") | {
     "composite_attributes_format": "CustomOptionsFormat",
     "compression_type": "CompressionType",
     "custom_options_format": "CustomOptionsFormat",
+    "deprecated_builtin_code": "BuiltinOperator",
     "details": "QuantizationDetails",
     "DimensionMetadata.format": "DimensionType",
     "fused_activation_function": "ActivationFunctionType",

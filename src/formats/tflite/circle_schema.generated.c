@@ -294,8 +294,8 @@ static const schema_table t_Model = {"Model", 8, (const schema_field[]){
     {"signature_defs", 7, SCHEMA_TABLE, 1, 0, &t_SignatureDef},
 }};
 static const schema_table t_OperatorCode = {"OperatorCode", 4, (const schema_field[]){
-    {"deprecated_builtin_code", 0, SCHEMA_INT8}, {"custom_code", 1, SCHEMA_STRING},
-    {"version", 2, SCHEMA_INT32, 0, 1},
+    {"deprecated_builtin_code", 0, SCHEMA_INT8, 0, 0, 0, &e_BuiltinOperator},
+    {"custom_code", 1, SCHEMA_STRING}, {"version", 2, SCHEMA_INT32, 0, 1},
     {"builtin_code", 3, SCHEMA_INT32, 0, 0, 0, &e_BuiltinOperator},
 }};
 static const schema_table t_SubGraph = {"SubGraph", 6, (const schema_field[]){
