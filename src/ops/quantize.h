@@ -27,6 +27,8 @@ typedef struct requantize_params {
     int axis;
     int64_t input_zero_point, output_zero_point;
     int64_t low, high; /* Within the result's type. */
+    /* The factors in fixed point, where a format prescribes the mantissas; otherwise NULL. */
+    const fixed_multiplier *multipliers;
 } requantize_params;
 extern const core_op op_requantize;
 

@@ -1,0 +1,18 @@
+#include "dialects/tflite/rules.h"
+
+#include "base/numbers.h"
+#include "dialects/dialect.h"
+
+static const rule_family *const FAMILIES[] = {
+    &tflite_layers,  &tflite_arithmetic,  &tflite_activations, &tflite_movement,
+    &tflite_slicing, &tflite_conversions, &tflite_reductions,
+};
+
+const rule *tflite_rule(const node *n)
+{
+    const rule *found = NULL;
+    /* A custom operator may have any name, even that of a builtin one. */
+    for (size_t i = 0; i < COUNT_OF(FAMILIES) && !found && n->domain[0] == '\0'; i++)
+        found = rule_find(FAMILIES[i]->rules, FAMILIES[i]->count, n->op);
+    return found;
+}

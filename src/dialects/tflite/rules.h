@@ -1,0 +1,16 @@
+/* The TFLite and Circle operators, one table per family. Integer arithmetic follows LiteRT's
+ * reference kernels bit for bit, including the precision in which they work out their factors. */
+#ifndef DIALECTS_TFLITE_RULES_H
+#define DIALECTS_TFLITE_RULES_H
+
+#include "dialects/planner.h"
+
+typedef struct rule_family {
+    const rule *rules;
+    size_t count;
+} rule_family;
+
+extern const rule_family tflite_activations, tflite_arithmetic, tflite_conversions, tflite_layers,
+    tflite_movement, tflite_reductions, tflite_slicing;
+
+#endif
