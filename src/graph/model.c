@@ -29,6 +29,20 @@ nnprobe_status value_load(const value *v, tensor *out, nnprobe_error *err)
     return NNPROBE_OK;
 }
 
+nnprobe_status value_load_strings(const value *v, arena *a, bytes **out, nnprobe_error *err)
+{
+    const constant *c = v->constant;
+    if (c->problem || !c->split)
+        return error_invalid(err, "tensor \"%s\": %s", v->name,
+                             c->problem ? c->problem : "its strings cannot be read");
+    size_t count = shape_count(&v->shape);
+    if (count > c->stored.size)
+        return error_invalid(err, "tensor \"%s\": too few strings are stored", v->name);
+    TRY_ALLOC(*out = ARENA_NEW(a, bytes, count), err);
+    TRY_AT(c->split(c->stored, count, *out, err), err, "tensor \"%s\"", v->name);
+    return NNPROBE_OK;
+}
+
 void model_evict(const model *m, const value *v)
 {
     enum { WORTH_A_SYSTEM_CALL = 1 << 16 };

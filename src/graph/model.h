@@ -34,6 +34,8 @@ typedef struct constant {
     /* NULL when `stored` is plain little-endian elements. */
     nnprobe_status (*decode)(const struct constant *self, dtype type, const shape *s, tensor *out,
                              nnprobe_error *err);
+    /* In place of `decode` for a tensor of strings: fills `count` items. */
+    nnprobe_status (*split)(bytes stored, size_t count, bytes *items, nnprobe_error *err);
     const void *detail;  /* For `decode`. */
     const char *problem; /* Why the data cannot be had, such as a missing file; or NULL. */
 } constant;
@@ -171,6 +173,8 @@ static inline const value *model_value(const model *m, value_id id)
 
 void model_free(model *m);
 nnprobe_status value_load(const value *v, tensor *out, nnprobe_error *err);
+/* For a constant of DTYPE_STRING: one item per element, borrowed from the model. */
+nnprobe_status value_load_strings(const value *v, arena *a, bytes **out, nnprobe_error *err);
 /* Gives back the memory of the mapped pages that loading the value has touched. */
 void model_evict(const model *m, const value *v);
 /* "batch", "2*length" or "?". */

@@ -25,7 +25,7 @@ static uint64_t load(fb_reader *r, uint64_t position, size_t width)
     return bits;
 }
 
-static bool spend(fb_reader *r, uint64_t size)
+bool fb_spend(fb_reader *r, uint64_t size)
 {
     if (r->status == NNPROBE_OK && size > r->budget)
         r->status = error_limit(r->err, "its tables are shared so often that they would unfold to "
@@ -51,7 +51,7 @@ static fb_table table_at(fb_reader *r, uint64_t position)
         r->status = error_invalid(r->err, "the table at offset %llu has no valid list of fields",
                                   (unsigned long long)(r->buffer.origin + position));
     bytes slots = range(r, (uint64_t)vtable + VTABLE_HEADER_SIZE, size - VTABLE_HEADER_SIZE);
-    return spend(r, TABLE_COST) ? (fb_table){position, slots} : (fb_table){0};
+    return fb_spend(r, TABLE_COST) ? (fb_table){position, slots} : (fb_table){0};
 }
 
 fb_table fb_root(fb_reader *r)
@@ -108,7 +108,7 @@ static fb_vector vector_from(fb_reader *r, uint64_t position, schema_type type)
 
 static fb_vector paid_for(fb_reader *r, fb_vector list)
 {
-    return spend(r, list.elements.size) ? list : (fb_vector){.type = list.type};
+    return fb_spend(r, list.elements.size) ? list : (fb_vector){.type = list.type};
 }
 
 fb_vector fb_list(fb_reader *r, fb_table table, uint32_t slot, schema_type element)

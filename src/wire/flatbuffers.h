@@ -31,6 +31,8 @@ typedef struct fb_vector {
 } fb_vector;
 
 fb_reader fb_open(bytes buffer, nnprobe_error *err);
+/* Takes from the budget, for bytes that the caller will walk. False once the reader has failed. */
+bool fb_spend(fb_reader *r, uint64_t size);
 fb_table fb_root(fb_reader *r);
 
 static inline bool fb_present(fb_table table)

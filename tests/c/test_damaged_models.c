@@ -28,6 +28,13 @@ static void use_constant(const value *v)
         crc32(0, t.data, (uInt)tensor_bytes(&t));
     }
     tensor_release(&t);
+    arena a = {0};
+    bytes *strings;
+    if (v->constant && v->dtype == DTYPE_STRING &&
+        value_load_strings(v, &a, &strings, &err) == NNPROBE_OK)
+        for (size_t i = 0; i < shape_count(&v->shape); i++)
+            crc32(0, strings[i].data, (uInt)strings[i].size);
+    arena_free(&a);
 }
 
 static void check_ids(const model *m, const id_list *ids, value_id lowest)

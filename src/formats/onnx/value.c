@@ -37,11 +37,24 @@ static nnprobe_status map_external(onnx_reader *r, const pb_index *fields, value
     return external_range(r->m, location, offset, length, &c->stored, r->err);
 }
 
+static nnprobe_status split_strings(bytes stored, size_t count, bytes *items, nnprobe_error *err)
+{
+    pb_items strings = {stored, ONNX_TENSOR_STRING_DATA};
+    for (size_t i = 0; i < count; i++) {
+        if (!pb_items_next(&strings))
+            return error_invalid(err, "too few strings are stored");
+        items[i] = strings.payload;
+    }
+    return NNPROBE_OK;
+}
+
 static nnprobe_status locate_data(onnx_reader *r, const pb_index *fields, value *v, constant *c)
 {
     if (v->dtype == DTYPE_UNKNOWN)
         return error_unsupported(r->err, "the element type %lld is unknown",
                                  (long long)fields->at[ONNX_TENSOR_DATA_TYPE].bits);
+    if (v->dtype == DTYPE_STRING)
+        c->split = split_strings;
     if (onnx_tensor_is_external(fields))
         TRY(map_external(r, fields, v, c));
     return c->decode ? NNPROBE_OK : stored_size_check(v->dtype, &v->shape, c->stored.size, r->err);

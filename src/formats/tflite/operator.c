@@ -50,7 +50,7 @@ static nnprobe_status read_options(tflite_reader *r, fb_table table, uint32_t sl
 
 static nnprobe_status read_custom_options(tflite_reader *r, fb_table table, node *n)
 {
-    bytes options = fb_string(r->fb, table, TFLITE_OPERATOR_CUSTOM_OPTIONS);
+    bytes options = fb_blob(r->fb, table, TFLITE_OPERATOR_CUSTOM_OPTIONS);
     int64_t offset =
         fb_integer(r->fb, table, TFLITE_OPERATOR_LARGE_CUSTOM_OPTIONS_OFFSET, SCHEMA_UINT64, 0);
     int64_t size =
@@ -61,11 +61,13 @@ static nnprobe_status read_custom_options(tflite_reader *r, fb_table table, node
                r->err, "the file is cut short: custom options");
     if (options.size == 0)
         return NNPROBE_OK;
+    if (!fb_spend(r->fb, options.size))
+        return r->fb->status;
     attribute *a;
     TRY(node_add_attribute(r->m, n, "custom_options", ATTRIBUTE_BYTES, options.size, &a, r->err));
     a->is_list = true;
     a->bytes = options.data;
-    return NNPROBE_OK;
+    return tflite_unfold_options(r, a->name, n);
 }
 
 nnprobe_status tflite_read_operator(tflite_reader *r, const tflite_tensors *tensors, fb_table table,
@@ -77,5 +79,6 @@ nnprobe_status tflite_read_operator(tflite_reader *r, const tflite_tensors *tens
     node_claim_outputs(r->m, n);
     TRY(read_options(r, table, TFLITE_OPERATOR_BUILTIN_OPTIONS, n));
     TRY(read_options(r, table, TFLITE_OPERATOR_BUILTIN_OPTIONS_2, n));
+    TRY(tflite_unfold_options(r, "composite_attributes", n));
     return read_custom_options(r, table, n);
 }

@@ -148,58 +148,13 @@ static nnprobe_status read_signature(tflite_reader *r, const tflite_tensors *ten
     return read_signature_entries(r, tensors, table, TFLITE_SIGNATURE_DEF_OUTPUTS, &s->outputs);
 }
 
-/* Text is padded with zeros. Most other entries are FlatBuffers of their own. */
-static bool trim_to_text(bytes *content)
-{
-    enum { LONGEST = 4096 };
-    if (content->size > LONGEST)
-        return false;
-    bytes trimmed = *content;
-    while (trimmed.size > 0 && trimmed.data[trimmed.size - 1] == 0)
-        trimmed.size--;
-    for (size_t i = 0; i < trimmed.size; i++)
-        if ((trimmed.data[i] < ' ' && trimmed.data[i] != '\n') || trimmed.data[i] > '~')
-            return false;
-    *content = trimmed;
-    return true;
-}
-
-static nnprobe_status read_metadata(tflite_reader *r, fb_table entry)
-{
-    model *m = r->m;
-    bytes content, name = fb_string(r->fb, entry, TFLITE_METADATA_NAME);
-    int64_t buffer = fb_integer(r->fb, entry, TFLITE_METADATA_BUFFER, SCHEMA_UINT32, 0);
-    TRY(r->fb->status);
-    TRY(tflite_buffer(r, buffer, &content));
-    if (trim_to_text(&content))
-        return model_add_property(m, &m->metadata, name, content, r->err);
-    const char *key;
-    TRY(model_string(m, name, &key, r->err));
-    return model_format_property(m, &m->metadata, key, r->err, "(%zu bytes)", content.size);
-}
-
-static nnprobe_status read_header(tflite_reader *r)
-{
-    model *m = r->m;
-    long long version = fb_integer(r->fb, r->root, TFLITE_MODEL_VERSION, SCHEMA_UINT32, 0);
-    TRY_ALLOC(m->format_version = arena_format(&m->arena, "schema %lld", version), r->err);
-    /* Converters put their name here. */
-    bytes description = fb_string(r->fb, r->root, TFLITE_MODEL_DESCRIPTION);
-    if (description.size > 0)
-        TRY(model_string(m, description, &m->producer, r->err));
-    fb_vector entries = fb_list(r->fb, r->root, TFLITE_MODEL_METADATA, SCHEMA_TABLE);
-    for (size_t i = 0; i < entries.count; i++)
-        TRY_AT(read_metadata(r, fb_child_at(r->fb, entries, i)), r->err, "metadata %zu", i);
-    return r->fb->status;
-}
-
 static nnprobe_status read_model(tflite_reader *r)
 {
     r->root = fb_root(r->fb);
     r->codes = fb_list(r->fb, r->root, TFLITE_MODEL_OPERATOR_CODES, SCHEMA_TABLE);
     r->buffers = fb_list(r->fb, r->root, TFLITE_MODEL_BUFFERS, SCHEMA_TABLE);
     fb_vector subgraphs = fb_list(r->fb, r->root, TFLITE_MODEL_SUBGRAPHS, SCHEMA_TABLE);
-    TRY(read_header(r));
+    TRY(r->fb->status);
     if (subgraphs.count == 0)
         return error_invalid(r->err, "the model has no subgraph");
     tflite_tensors *tensors = ARENA_NEW(&r->m->arena, tflite_tensors, subgraphs.count);
@@ -212,7 +167,7 @@ static nnprobe_status read_model(tflite_reader *r)
     for (size_t i = 0; i < signatures.count; i++)
         TRY_AT(read_signature(r, tensors, fb_child_at(r->fb, signatures, i)), r->err,
                "signature %zu", i);
-    return r->fb->status;
+    return tflite_read_header(r);
 }
 
 nnprobe_status tflite_read(model *m, nnprobe_error *err)

@@ -31,6 +31,10 @@ nnprobe_status tflite_tensor_list(tflite_reader *r, const tflite_tensors *tensor
 
 nnprobe_status tflite_read_operator(tflite_reader *r, const tflite_tensors *tensors, fb_table table,
                                     node *n);
+/* If the attribute of this name is a FlexBuffers map of plain values, replaces it by them. */
+nnprobe_status tflite_unfold_options(tflite_reader *r, const char *name, node *n);
+/* The version, the producer and the metadata. After the subgraphs, whose tensors it describes. */
+nnprobe_status tflite_read_header(tflite_reader *r);
 /* After the operators, because some of what a tensor means depends on having a producer. */
 nnprobe_status tflite_read_tensor(tflite_reader *r, fb_table table, value_id id);
 /* After all tensors, because scales can be another tensor. */

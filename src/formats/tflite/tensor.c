@@ -124,12 +124,27 @@ static int64_t external_id(tflite_reader *r, fb_table table)
                         : fb_integer(r->fb, table, TFLITE_TENSOR_EXTERNAL_BUFFER, SCHEMA_UINT32, 0);
 }
 
+/* A count, then where each string starts and the last one ends. */
+static nnprobe_status split_strings(bytes stored, size_t count, bytes *items, nnprobe_error *err)
+{
+    enum { WIDTH = 4 };
+    for (size_t i = 0; i < count; i++) {
+        uint64_t start, end;
+        TRY(bytes_uint(stored, (i + 1) * WIDTH, WIDTH, &start, err));
+        TRY(bytes_uint(stored, (i + 2) * WIDTH, WIDTH, &end, err));
+        TRY(bytes_range(stored, start, end - start, &items[i], err));
+    }
+    return NNPROBE_OK;
+}
+
 static nnprobe_status prepare_constant(tflite_reader *r, fb_table table, value *v, constant *c)
 {
     if (external_id(r, table) != 0)
         TRY(map_external(r, external_id(r, table), v, c));
     if (r->is_circle && fb_integer(r->fb, table, CIRCLE_TENSOR_COMPRESSION_TYPE, SCHEMA_INT8, 0))
         return error_unsupported(r->err, "Huffman-compressed weights are not supported");
+    if (v->dtype == DTYPE_STRING)
+        c->split = split_strings;
     const ggml_type *blocks = block_type(v);
     if (blocks) {
         v->dtype = ggml_dtype(blocks);
