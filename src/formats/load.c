@@ -9,6 +9,7 @@
 #include "formats/onnx/tensor_proto.h"
 #include "formats/pt2/read.h"
 #include "formats/pte/pte.h"
+#include "formats/safetensors/read.h"
 #include "formats/tflite/read.h"
 #include "formats/tosa/tosa.h"
 #include "graph/builder.h"
@@ -30,6 +31,7 @@ static const struct format_row {
     {"gguf", DIALECT_NONE, gguf_detect, gguf_read},
     {"pte", DIALECT_NONE, pte_detect, pte_read},
     {"tosa", DIALECT_NONE, tosa_detect, tosa_read},
+    {"safetensors", DIALECT_NONE, safetensors_detect, safetensors_read},
     {"onnx", DIALECT_ONNX, onnx_detect, onnx_read},
     {"caffe2", DIALECT_NONE, caffe2_detect, caffe2_read},
 };
