@@ -1,0 +1,72 @@
+/* Where do the numbers of two models part, and why? docs/compare.md gives the method. */
+#ifndef ANALYSIS_COMPARE_COMPARE_H
+#define ANALYSIS_COMPARE_COMPARE_H
+
+#include "base/progress.h"
+#include "graph/order.h"
+#include "inputs/samples.h"
+
+typedef enum verdict { VERDICT_MATCH, VERDICT_NOISE, VERDICT_FAULT } verdict;
+
+/* A figure that does not apply is NaN. */
+typedef struct agreement {
+    double sqnr_db, cosine, max_error;
+    double peir; /* The peak error as a share of the reference's range. */
+} agreement;
+
+typedef struct finding {
+    const node *node;  /* NULL when the trouble is at an input of the model. */
+    value_id tensor;   /* Where it was measured. */
+    id_list tensors;   /* All that the candidate makes in the blamed region. */
+    const char *cause; /* One of the words that docs/compare.md lists. */
+    const char *message;
+} finding;
+
+typedef struct finding_list {
+    finding *items;
+    size_t count, capacity;
+} finding_list;
+
+/* The root mean square of each part of the error, in real units. */
+typedef struct error_split {
+    double input_rounding, weight_rounding, output_rounding, clipping, residual;
+} error_split;
+
+typedef struct compared_pair {
+    value_id reference, candidate;
+    const node *node, *reference_node; /* NULL for an input. */
+    permutation transpose;             /* Of the reference's tensor; rank 0 for none. */
+    agreement local, cumulative;
+    double clipped_share;
+    error_split split;
+    verdict verdict;
+    bool has_warning;
+} compared_pair;
+
+typedef struct compared_output {
+    value_id reference, candidate;
+    agreement agreement;
+    double top1_agreement;
+} compared_output;
+
+typedef struct comparison {
+    arena arena;
+    const model *reference, *candidate;
+    size_t sample_count;
+    bool samples_are_random;
+    verdict verdict;
+    LIST_OF(compared_pair) pairs;
+    LIST_OF(compared_output) outputs;
+    finding_list faults; /* In the candidate's order: the first is the culprit. */
+    finding_list warnings;
+    node_list unpaired; /* The candidate's nodes that were only checked together with later ones. */
+    string_list notes;
+} comparison;
+
+/* `p` may be NULL. The models must outlive the result, which the caller frees even on failure. */
+nnprobe_status compare_models(const model *reference, const model *candidate,
+                              const sample_options *options, thread_pool *pool, const progress *p,
+                              comparison *out, nnprobe_error *err);
+void comparison_free(comparison *c);
+
+#endif

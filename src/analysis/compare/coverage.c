@@ -1,0 +1,87 @@
+#include "analysis/compare/coverage.h"
+
+static nnprobe_status list_unpaired(const pairing *p, comparison *c, nnprobe_error *err)
+{
+    const flow *f = p->candidate;
+    for (size_t i = 0; i < f->sites.count; i++) {
+        value_id site = f->sites.items[i];
+        const node *maker = flow_producer(f, f->values[site].origin);
+        bool is_listed = c->unpaired.count > 0 && c->unpaired.items[c->unpaired.count - 1] == maker;
+        if (!p->by_candidate[site] && maker && !is_listed)
+            TRY_ALLOC(LIST_PUSH(&c->arena, &c->unpaired, maker), err);
+    }
+    return NNPROBE_OK;
+}
+
+static const compared_output *find_output(const comparison *c, value_id id, bool of_reference)
+{
+    for (size_t i = 0; i < c->outputs.count; i++)
+        if ((of_reference ? c->outputs.items[i].reference : c->outputs.items[i].candidate) == id)
+            return &c->outputs.items[i];
+    return NULL;
+}
+
+static nnprobe_status note_lone_outputs(const flow *f, bool is_reference, comparison *c,
+                                        nnprobe_error *err)
+{
+    const id_list *outputs = &f->model->main->outputs;
+    for (size_t i = 0; i < outputs->count; i++) {
+        value_id id = outputs->items[i];
+        if (find_output(c, id, is_reference))
+            continue;
+        const char *note = arena_format(
+            &c->arena, "The %s's output \"%s\" (%s) %s.", is_reference ? "reference" : "candidate",
+            flow_name(f, id), shape_format(&flow_facts(f, id)->shape).text,
+            f->values[id].carries_data ? "is not among the other model's outputs"
+                                       : "does not depend on the inputs' values, and was left out");
+        TRY_ALLOC(note && LIST_PUSH(&c->arena, &c->notes, note), err);
+    }
+    return NNPROBE_OK;
+}
+
+static nnprobe_status note_output_order(comparison *c, nnprobe_error *err)
+{
+    const id_list *theirs = &c->reference->main->outputs;
+    if (c->outputs.count != theirs->count)
+        return NNPROBE_OK;
+    for (size_t i = 0; i < c->outputs.count; i++) {
+        if (c->outputs.items[i].reference == theirs->items[i])
+            continue;
+        const char *note = "The candidate has its outputs in another order than the reference.";
+        TRY_ALLOC(LIST_PUSH(&c->arena, &c->notes, note), err);
+        break;
+    }
+    return NNPROBE_OK;
+}
+
+static nnprobe_status require_outputs(const pairing *p, const comparison *c, nnprobe_error *err)
+{
+    const id_list *outputs = &c->candidate->main->outputs;
+    for (size_t i = 0; i < outputs->count; i++) {
+        value_id id = outputs->items[i];
+        if (p->candidate->values[id].carries_data && !p->by_candidate[id])
+            return error_unsupported(
+                err,
+                "%s: output \"%s\" (%s) matches no tensor of %s, so it cannot be judged; %zu of "
+                "%zu tensors were paired. Are these versions of one network?",
+                c->candidate->path, flow_name(p->candidate, id),
+                shape_format(&flow_facts(p->candidate, id)->shape).text, c->reference->path,
+                p->pairs.count, p->candidate->sites.count);
+    }
+    if (c->outputs.count == 0 && c->pairs.count == 0)
+        return error_unsupported(err,
+                                 "%s: no output depends on the inputs' values, so there is "
+                                 "nothing to compare",
+                                 c->candidate->path);
+    return NNPROBE_OK;
+}
+
+nnprobe_status coverage_report(const pairing *p, comparison *c, nnprobe_error *err)
+{
+    if (c->verdict != VERDICT_FAULT)
+        TRY(require_outputs(p, c, err));
+    TRY(list_unpaired(p, c, err));
+    TRY(note_lone_outputs(p->reference, true, c, err));
+    TRY(note_lone_outputs(p->candidate, false, c, err));
+    return note_output_order(c, err);
+}

@@ -1,0 +1,229 @@
+#include "analysis/compare/diagnosis.h"
+#include "base/numbers.h"
+
+typedef struct evidence {
+    const pairing *pairing;
+    const pair *pair;
+    const pair_stats *stats;
+} evidence;
+
+static bool blame_non_finite(const evidence *e, diagnosis *out)
+{
+    uint64_t count = e->stats->residual.mismatches;
+    if (count == 0)
+        return false;
+    const flow *f = e->pairing->candidate;
+    dtype type = flow_facts(f, e->pair->own.target)->dtype;
+    bool overflows = type == DTYPE_FLOAT16 && e->stats->stored.mismatches > 0;
+    out->cause = overflows ? "overflow" : "non-finite";
+    text_add(&out->message, "%llu value%s NaN or infinite in one model and not in the other.",
+             (unsigned long long)count, count == 1 ? " is" : "s are");
+    if (overflows)
+        text_add(&out->message, " The reference's do not fit in float16, which ends at 65504. Keep "
+                                "this node in float32.");
+    return true;
+}
+
+static bool blame_missing_step(const evidence *e, diagnosis *out)
+{
+    if (!e->pair->lacks)
+        return false;
+    out->cause = "missing-op";
+    text_add(&out->message, "The reference goes on to apply %s, and the candidate does not.",
+             node_label(e->pair->lacks).text);
+    return true;
+}
+
+static bool blame_layout(const evidence *e, diagnosis *out)
+{
+    if (e->pair->agreeing_map.rank == 0)
+        return false;
+    out->cause = "layout";
+    text_add(&out->message,
+             "The values are right but in the wrong places: they are the reference's transposed "
+             "by %s.",
+             permutation_format(&e->pair->agreeing_map).text);
+    return true;
+}
+
+static bool blame_bounds(const evidence *e, diagnosis *out)
+{
+    const flow *f = e->pairing->candidate;
+    const pair_stats *s = e->stats;
+    double low, high, their_low, their_high, grid_low = -INFINITY, grid_high = INFINITY;
+    region_bounds(f, &e->pair->own, &low, &high);
+    region_bounds(e->pairing->reference, &e->pair->shadow, &their_low, &their_high);
+    const quantization *grid = f->values[e->pair->own.target].grid;
+    if (grid)
+        quantization_range(grid, &grid_low, &grid_high);
+    double margin = grid ? quantization_step(grid) : 0;
+
+    if (s->residual.low < their_low - margin || s->residual.high > their_high + margin) {
+        bool has_none = low <= grid_low && high >= grid_high;
+        out->cause = has_none && e->pair->own.compute_count == 1 && e->pair->own.last_layer
+                         ? "missing-op"
+                         : "attribute";
+        text_add(&out->message,
+                 "The reference's activation keeps the result in [%.3g, %.3g], but the "
+                 "candidate's spans [%.3g, %.3g]: the activation was dropped or changed.",
+                 their_low, their_high, s->residual.low, s->residual.high);
+        return true;
+    }
+    if ((low > grid_low + margin && s->local.low < low - margin) ||
+        (high < grid_high - margin && s->local.high > high + margin)) {
+        out->cause = "attribute";
+        text_add(&out->message,
+                 "The candidate's activation keeps the result in [%.3g, %.3g], but the "
+                 "reference's spans [%.3g, %.3g].",
+                 low, high, s->local.low, s->local.high);
+        return true;
+    }
+    return false;
+}
+
+static void describe_shift(const evidence *e, diagnosis *out)
+{
+    const pair_stats *s = e->stats;
+    size_t worst = 0;
+    double shift = 0;
+    for (size_t c = 0; c < s->channels; c++) {
+        if (s->fits[c].count > 0 && fabs(s->fits[c].error / s->fits[c].count) > fabs(shift)) {
+            shift = s->fits[c].error / s->fits[c].count;
+            worst = c;
+        }
+    }
+    const quantization *grid = e->pairing->candidate->values[e->pair->own.target].grid;
+    out->cause = "bias";
+    text_add(&out->message,
+             "The result is off by a constant per channel, most in channel %zu: %+.3g", worst,
+             shift);
+    if (grid)
+        text_add(&out->message, ", or %.0f output steps", fabs(shift) / quantization_step(grid));
+    text_add(&out->message, ". Check the bias, its scale and the zero points.");
+}
+
+static bool blame_shift(const evidence *e, diagnosis *out)
+{
+    if (e->pair->own.layer_count == 0 || pair_stats_explained(e->stats, false) < 0.6)
+        return false;
+    describe_shift(e, out);
+    return true;
+}
+
+static void write_numbers(text *out, const int64_t *numbers, int count)
+{
+    for (int i = 0; i < count; i++)
+        text_add(out, "%s%lld", i ? "," : "[", (long long)numbers[i]);
+    text_add(out, "]");
+}
+
+static void compare_numbers(const char *name, const int64_t *own, const int64_t *theirs, int count,
+                            text *out)
+{
+    if (memcmp(own, theirs, (size_t)count * sizeof *own) == 0)
+        return;
+    text_separate(out, " ");
+    text_add(out, "The %s is ", name);
+    write_numbers(out, own, count);
+    text_add(out, "; the reference's is ");
+    write_numbers(out, theirs, count);
+    text_add(out, ".");
+}
+
+typedef bool node_test(const flow *f, const node *n);
+
+static bool has_window(const flow *f, const node *n)
+{
+    return flow_traits(f, n)->window.rank > 0;
+}
+
+static bool computes(const flow *f, const node *n)
+{
+    return !flow_passes_through(f, n);
+}
+
+/* The region's next node from *place on that passes the test, or NULL. */
+static const node *next_node(const flow *f, const region *r, node_test *test, size_t *place)
+{
+    while (*place < r->nodes.count)
+        if (test(f, r->nodes.items[(*place)++]))
+            return r->nodes.items[*place - 1];
+    return NULL;
+}
+
+/* Walks the nodes of both regions that pass a test, side by side. */
+typedef struct node_twins {
+    node_test *test;
+    size_t own_place, their_place;
+    const node *own, *theirs;
+} node_twins;
+
+static bool next_twins(const evidence *e, node_twins *t)
+{
+    t->own = next_node(e->pairing->candidate, &e->pair->own, t->test, &t->own_place);
+    t->theirs = next_node(e->pairing->reference, &e->pair->shadow, t->test, &t->their_place);
+    return t->own && t->theirs;
+}
+
+static bool blame_window(const evidence *e, diagnosis *out)
+{
+    for (node_twins t = {has_window}; next_twins(e, &t);) {
+        const window *a = &flow_traits(e->pairing->candidate, t.own)->window;
+        const window *b = &flow_traits(e->pairing->reference, t.theirs)->window;
+        if (a->rank != b->rank)
+            return false;
+        compare_numbers("window", a->size, b->size, a->rank, &out->message);
+        compare_numbers("stride", a->stride, b->stride, a->rank, &out->message);
+        compare_numbers("dilation", a->dilation, b->dilation, a->rank, &out->message);
+        compare_numbers("padding at the start", a->pad_before, b->pad_before, a->rank,
+                        &out->message);
+        compare_numbers("padding at the end", a->pad_after, b->pad_after, a->rank, &out->message);
+        if (out->message.length == 0)
+            continue;
+        if (t.own != next_node(e->pairing->candidate, &e->pair->own, computes, &(size_t){0}))
+            text_add(&out->message, " The nodes before it do not make up for that.");
+        out->cause = "attribute";
+        out->node = t.own;
+        return true;
+    }
+    return false;
+}
+
+static void write_operators(const flow *f, const region *r, text *out)
+{
+    enum { MOST_SHOWN = 6 };
+    size_t place = 0, shown = 0;
+    for (const node *n; (n = next_node(f, r, computes, &place)) && shown <= MOST_SHOWN; shown++)
+        text_add(out, "%s%s", shown ? ", " : "", shown < MOST_SHOWN ? n->op : "...");
+    if (shown == 0)
+        text_add(out, "nothing");
+}
+
+static void blame_unknown(const evidence *e, diagnosis *out)
+{
+    const pair_stats *s = e->stats;
+    out->cause = "unknown";
+    text_add(&out->message,
+             "On the same inputs, the results differ by up to %.3g (%.1f dB), where rounding "
+             "explains %.1f dB. Here the candidate computes ",
+             s->residual.peak_error, decibels(s->local.signal, s->residual.error),
+             decibels(s->local.signal, s->result_rounding + s->inner_rounding));
+    write_operators(e->pairing->candidate, &e->pair->own, &out->message);
+    text_add(&out->message, ", and the reference ");
+    write_operators(e->pairing->reference, &e->pair->shadow, &out->message);
+    text_add(&out->message, ".");
+}
+
+nnprobe_status diagnose_residual(const pairing *p, const pair *x, const pair_stats *s,
+                                 diagnosis *out, nnprobe_error *err)
+{
+    evidence e = {p, x, s};
+    out->severity = SEVERITY_FAULT;
+    if (blame_non_finite(&e, out) || blame_missing_step(&e, out) || blame_layout(&e, out))
+        return NNPROBE_OK;
+    for (node_twins t = {flow_is_layer}; !out->cause && next_twins(&e, &t);)
+        TRY(diagnose_weights(p, x, t.own, t.theirs, out, err));
+    if (!out->cause && !blame_bounds(&e, out) && !blame_shift(&e, out) && !blame_window(&e, out))
+        blame_unknown(&e, out);
+    return NNPROBE_OK;
+}

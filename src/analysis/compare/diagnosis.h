@@ -1,0 +1,38 @@
+/* What is wrong at one pair, in words. */
+#ifndef ANALYSIS_COMPARE_DIAGNOSIS_H
+#define ANALYSIS_COMPARE_DIAGNOSIS_H
+
+#include <math.h>
+
+#include "analysis/compare/pair_stats.h"
+
+typedef enum severity { SEVERITY_NONE, SEVERITY_WARNING, SEVERITY_FAULT } severity;
+
+typedef struct diagnosis {
+    severity severity;
+    const char *cause;
+    const node *node; /* NULL for the region's main node. */
+    text message;
+    const char *advice; /* What to do about a range, if the samples are real ones. */
+} diagnosis;
+
+/* Clipping, or a step too coarse, at the pair with this index. `stats` is by pair. */
+void diagnose_range(const pairing *p, const pair_stats *stats, size_t index, diagnosis *out);
+/* The cause of a residual that rounding does not explain. */
+nnprobe_status diagnose_residual(const pairing *p, const pair *x, const pair_stats *s,
+                                 diagnosis *out, nnprobe_error *err);
+/* Fills `out` if the two layers' weights differ by more than rounding. */
+nnprobe_status diagnose_weights(const pairing *p, const pair *x, const node *own,
+                                const node *theirs, diagnosis *out, nnprobe_error *err);
+
+static inline double decibels(double signal, double noise)
+{
+    return noise > 0 ? 10 * log10(signal / noise) : INFINITY;
+}
+
+static inline double sqnr_db(const error_sums *sums)
+{
+    return sums->mismatches > 0 ? -INFINITY : decibels(sums->signal, sums->error);
+}
+
+#endif

@@ -1,0 +1,42 @@
+/* Gives both models the same samples. Each is read for the reference, then brought into the layout
+ * and type of the candidate's inputs. */
+#ifndef ANALYSIS_COMPARE_FEED_H
+#define ANALYSIS_COMPARE_FEED_H
+
+#include "inputs/samples.h"
+
+enum { FEED_AHEAD = 4 };
+
+/* One tensor per input of each model. */
+typedef struct sample {
+    tensor *reference, *candidate;
+} sample;
+
+typedef struct input_link {
+    size_t reference; /* Which of the reference's inputs this one of the candidate is. */
+    permutation map;
+} input_link;
+
+typedef struct feed {
+    arena arena;
+    const facts *reference, *candidate;
+    input_link *links; /* By the candidate's input. */
+    samples *source;
+    /* The first samples, which the pairing uses before they are handed out again. */
+    sample ahead[FEED_AHEAD];
+    size_t ahead_count, handed_out;
+} feed;
+
+/* Adds to `notes`, in `a`, how the inputs differ. The caller closes the feed even on failure. */
+nnprobe_status feed_open(const facts *reference, const facts *candidate,
+                         const sample_options *options, arena *a, string_list *notes, feed *out,
+                         nnprobe_error *err);
+void feed_close(feed *f);
+
+nnprobe_status feed_new_sample(feed *f, sample *out, nnprobe_error *err);
+void feed_release(const feed *f, sample *s);
+/* Replaces the contents of `out` by the next of samples_count(f->source) samples. */
+nnprobe_status feed_next(feed *f, sample *out, nnprobe_error *err);
+bool feed_same_shapes(const feed *f, const sample *a, const sample *b);
+
+#endif

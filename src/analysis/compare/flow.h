@@ -1,0 +1,69 @@
+/* One model as compare sees it: how data flows, and at which tensors it can be measured. */
+#ifndef ANALYSIS_COMPARE_FLOW_H
+#define ANALYSIS_COMPARE_FLOW_H
+
+#include "resolve/facts.h"
+
+typedef struct flow_value {
+    /* It depends on the values of an input, and an output depends on it. Constants and the results
+     * of shape arithmetic do not. */
+    bool carries_data;
+    /* A place to measure: an input, an output, a quantizer's result, or a computed tensor that no
+     * quantizer takes over. */
+    bool is_site;
+    bool is_output;
+    size_t position; /* 0 for inputs, else 1 + its producer's place in the order. */
+    value_id origin; /* The tensor whose views and conversions led to this one. */
+    node_list users; /* Those that read its values. */
+    /* The quantization and the float precision that its values have been rounded to. */
+    const quantization *grid;
+    double precision;
+    /* Which axis of [batch, channel, spatial...] each axis is; rank 0 when unknown. */
+    permutation layout;
+} flow_value;
+
+typedef struct flow {
+    arena arena;
+    facts facts;
+    session *session;
+    const model *model;
+    const node_list *order;
+    flow_value *values;
+    size_t *node_positions;                      /* By index, counted like those of values. */
+    id_list sites;                               /* By position. */
+    struct constant_rounding *constant_rounding; /* By node index; see rounding.h. */
+} flow;
+
+/* Runs the model once on `inputs`. The caller frees the flow even on failure. */
+nnprobe_status flow_build(session *s, const tensor *inputs, thread_pool *pool, flow *out,
+                          nnprobe_error *err);
+void flow_free(flow *f);
+
+static inline const node_traits *flow_traits(const flow *f, const node *n)
+{
+    return &f->facts.nodes[n->serial].traits;
+}
+
+static inline const value_facts *flow_facts(const flow *f, value_id id)
+{
+    return &f->facts.values[id];
+}
+
+static inline const char *flow_name(const flow *f, value_id id)
+{
+    return model_value(f->model, id)->name;
+}
+
+static inline const node *flow_producer(const flow *f, value_id id)
+{
+    return model_value(f->model, id)->producer;
+}
+
+/* True for a node that only rearranges or converts. */
+bool flow_passes_through(const flow *f, const node *n);
+/* True for a convolution or matrix product with constant weights. */
+bool flow_is_layer(const flow *f, const node *n);
+/* The axis of a layer's input or output that runs over channels. */
+int flow_channel_axis(const flow *f, value_id id);
+
+#endif

@@ -1,0 +1,199 @@
+#include "analysis/compare/judge.h"
+
+#include "analysis/compare/diagnosis.h"
+#include "base/numbers.h"
+
+/* Float32 sums taken in another order stay above this; float16 and int16 do not. */
+static const double MATCH_DB = 90;
+/* Below these, outputs are too far apart to pass in silence, even if each node is in order. */
+static const double DRIFTED_FLOAT_DB = 40, DRIFTED_QUANTIZED_DB = 10;
+
+static agreement agreement_of(const error_sums *sums)
+{
+    if (sums->mismatches > 0)
+        return (agreement){-INFINITY, NAN, INFINITY, INFINITY};
+    double a = sqrt(sums->signal), b = sqrt(sums->actual), range = sums->high - sums->low;
+    /* By the law of cosines, in a form that keeps its digits near 1. */
+    double cosine = a > 0 && b > 0 ? 1 - (sums->error - square(a - b)) / (2 * a * b) : a == b;
+    return (agreement){sqnr_db(sums), fmax(-1, fmin(cosine, 1)), sums->peak_error,
+                       sums->peak_error > 0 ? sums->peak_error / range : 0};
+}
+
+static error_split split_of(const pair_stats *s)
+{
+    double count = fmax((double)s->stored.count, 1);
+    double unexplained = s->residual.error - s->result_rounding - s->inner_rounding;
+    return (error_split){.input_rounding = sqrt(s->inherited.error / count),
+                         .weight_rounding = sqrt(s->inner_rounding / count),
+                         .output_rounding =
+                             sqrt(fmax(s->stored.error - s->clipped.error, 0) / count),
+                         .clipping = sqrt(s->clipped.error / count),
+                         .residual = sqrt(fmax(unexplained, 0) / count)};
+}
+
+static bool is_float32_rounding(const pairing *p, const pair *x, const pair_stats *s)
+{
+    const flow_value *ours = &p->candidate->values[x->own.target];
+    const flow_value *theirs = &p->reference->values[x->shadow.target];
+    if (s->local.error == 0)
+        return true;
+    if (ours->grid || theirs->grid)
+        return false;
+    return sqnr_db(&s->local) > MATCH_DB;
+}
+
+static nnprobe_status add_finding(const pair *x, diagnosis *d, comparison *c, nnprobe_error *err)
+{
+    finding_list *list = d->severity == SEVERITY_FAULT ? &c->faults : &c->warnings;
+    finding *added = LIST_ADD(&c->arena, list);
+    TRY_ALLOC(added, err);
+    *added = (finding){.node = d->node ? d->node : x->own.main_node,
+                       .tensor = x->own.target,
+                       .cause = d->cause,
+                       .message = text_finish(&d->message, &c->arena)};
+    TRY_ALLOC(added->message, err);
+    if (x->own.nodes.count == 0)
+        TRY_ALLOC(LIST_PUSH(&c->arena, &added->tensors, x->own.target), err);
+    for (size_t i = 0; i < x->own.nodes.count; i++) {
+        const node *n = x->own.nodes.items[i];
+        for (size_t j = 0; j < n->outputs.count; j++)
+            if (n->outputs.items[j] != NO_VALUE)
+                TRY_ALLOC(LIST_PUSH(&c->arena, &added->tensors, n->outputs.items[j]), err);
+    }
+    return NNPROBE_OK;
+}
+
+/* Pooling and the like share their input's range, and would repeat its finding. */
+static bool repeats_source(const pairing *p, const pair *x, const finding_list *earlier,
+                           const char *cause)
+{
+    const flow_value *values = p->candidate->values;
+    for (size_t i = 0; i < earlier->count; i++) {
+        const finding *other = &earlier->items[i];
+        if (strcmp(other->cause, cause) == 0 && x->own.layer_count == 0 &&
+            quantization_equal(values[other->tensor].grid, values[x->own.target].grid))
+            return true;
+    }
+    return false;
+}
+
+static nnprobe_status diagnose(const pairing *p, const pair_stats *stats, size_t index,
+                               const comparison *c, diagnosis *d, nnprobe_error *err)
+{
+    const pair *x = p->pairs.items[index];
+    if (pair_stats_excess(&stats[index]) > 1)
+        return diagnose_residual(p, x, &stats[index], d, err);
+    diagnose_range(p, stats, index, d);
+    if (d->severity == SEVERITY_NONE)
+        return NNPROBE_OK;
+    if (repeats_source(p, x, &c->faults, d->cause) ||
+        ((d->severity == SEVERITY_WARNING || c->samples_are_random) &&
+         repeats_source(p, x, &c->warnings, d->cause))) {
+        d->severity = SEVERITY_NONE;
+    } else if (c->samples_are_random) {
+        /* Random values do not have the range that the model was calibrated for. */
+        d->severity = SEVERITY_WARNING;
+    } else {
+        text_add(&d->message, " %s", d->advice);
+    }
+    return NNPROBE_OK;
+}
+
+static nnprobe_status add_pair(const pairing *p, const pair *x, const pair_stats *s, severity worst,
+                               comparison *c, nnprobe_error *err)
+{
+    compared_pair row = {.reference = x->shadow.target,
+                         .candidate = x->own.target,
+                         .node = x->own.main_node,
+                         .reference_node = x->shadow.main_node,
+                         .transpose = x->map,
+                         .local = agreement_of(&s->local),
+                         .cumulative = agreement_of(&s->cumulative),
+                         .clipped_share =
+                             (double)s->clipped_count / fmax((double)s->stored.count, 1),
+                         .split = split_of(s),
+                         .verdict = is_float32_rounding(p, x, s) ? VERDICT_MATCH : VERDICT_NOISE,
+                         .has_warning = worst == SEVERITY_WARNING};
+    if (worst == SEVERITY_FAULT)
+        row.verdict = VERDICT_FAULT;
+    if (row.verdict > c->verdict)
+        c->verdict = row.verdict;
+    bool says_nothing = pair_is_tail(p, x) || (x->own.nodes.count == 0 && s->local.error == 0);
+    if (!says_nothing || worst != SEVERITY_NONE)
+        TRY_ALLOC(LIST_PUSH(&c->arena, &c->pairs, row), err);
+    return NNPROBE_OK;
+}
+
+static nnprobe_status judge_pair(const pairing *p, const pair_stats *stats, size_t index,
+                                 comparison *c, nnprobe_error *err)
+{
+    diagnosis d = {0};
+    nnprobe_status status = diagnose(p, stats, index, c, &d, err);
+    if (status == NNPROBE_OK && d.severity != SEVERITY_NONE)
+        status = add_finding(p->pairs.items[index], &d, c, err);
+    text_free(&d.message);
+    TRY(status);
+    return add_pair(p, p->pairs.items[index], &stats[index], d.severity, c, err);
+}
+
+static bool is_paired_with_output(const pairing *p, value_id id)
+{
+    const pair *x = p->by_candidate[id];
+    return x && p->reference->values[x->shadow.target].is_output;
+}
+
+static nnprobe_status add_outputs(const pairing *p, const pair_stats *stats, comparison *c,
+                                  nnprobe_error *err)
+{
+    const id_list *outputs = &c->candidate->main->outputs;
+    for (size_t i = 0; i < outputs->count; i++) {
+        size_t index = 0;
+        if (!is_paired_with_output(p, outputs->items[i]))
+            continue;
+        while (p->pairs.items[index]->own.target != outputs->items[i])
+            index++;
+        const pair_stats *s = &stats[index];
+        compared_output row = {
+            p->pairs.items[index]->shadow.target, outputs->items[i], agreement_of(&s->cumulative),
+            s->top1_rows ? (double)s->top1_agreeing / (double)s->top1_rows : NAN};
+        TRY_ALLOC(LIST_PUSH(&c->arena, &c->outputs, row), err);
+    }
+    return NNPROBE_OK;
+}
+
+/* No single node is at fault, and yet the outputs are far apart. */
+static nnprobe_status check_drift(const pairing *p, const pair_stats *stats, comparison *c,
+                                  nnprobe_error *err)
+{
+    double worst = INFINITY;
+    for (size_t i = 0; i < c->outputs.count; i++)
+        worst = fmin(worst, c->outputs.items[i].agreement.sqnr_db);
+    double bound = c->verdict == VERDICT_MATCH ? DRIFTED_FLOAT_DB : DRIFTED_QUANTIZED_DB;
+    if (c->verdict == VERDICT_FAULT || worst >= bound)
+        return NNPROBE_OK;
+    size_t index = 0;
+    while (sqnr_db(&stats[index].cumulative) >= bound)
+        index++;
+    bool is_fault = c->verdict == VERDICT_MATCH || stats[index].cumulative.mismatches > 0;
+    diagnosis d = {is_fault ? SEVERITY_FAULT : SEVERITY_WARNING,
+                   stats[index].cumulative.mismatches > 0 ? "non-finite" : "unknown"};
+    text_add(&d.message,
+             "Each node agrees with the reference's on the same inputs, but their small errors "
+             "grow: to %.1f dB here, and %.1f dB at the output. The model is sensitive to rounding "
+             "at or before this node.",
+             sqnr_db(&stats[index].cumulative), worst);
+    if (is_fault)
+        c->verdict = VERDICT_FAULT;
+    nnprobe_status status = add_finding(p->pairs.items[index], &d, c, err);
+    text_free(&d.message);
+    return status;
+}
+
+nnprobe_status judge_pairs(const pairing *p, const pair_stats *stats, comparison *c,
+                           nnprobe_error *err)
+{
+    for (size_t i = 0; i < p->pairs.count; i++)
+        TRY(judge_pair(p, stats, i, c, err));
+    TRY(add_outputs(p, stats, c, err));
+    return check_drift(p, stats, c, err);
+}

@@ -1,0 +1,12 @@
+/* Turns the measurements into figures, findings and a verdict. */
+#ifndef ANALYSIS_COMPARE_JUDGE_H
+#define ANALYSIS_COMPARE_JUDGE_H
+
+#include "analysis/compare/compare.h"
+#include "analysis/compare/pair_stats.h"
+
+/* `stats` is by pair. */
+nnprobe_status judge_pairs(const pairing *p, const pair_stats *stats, comparison *c,
+                           nnprobe_error *err);
+
+#endif

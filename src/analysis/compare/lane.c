@@ -1,0 +1,189 @@
+#include "analysis/compare/lane.h"
+
+#include <math.h>
+
+#include "ops/direct.h"
+
+typedef void value_visitor(void *context, bool is_reference, value_id id, size_t pair_index);
+
+/* Every tensor that measuring a pair reads. */
+static void visit_reads(const pairing *p, size_t index, value_visitor *visit, void *context)
+{
+    const pair *x = p->pairs.items[index];
+    visit(context, false, x->own.target, index);
+    visit(context, true, x->shadow.target, index);
+    for (size_t i = 0; i < x->shadow.leaves.count; i++)
+        visit(context, true, x->shadow.leaves.items[i], index);
+    for (size_t i = 0; i < x->own.leaves.count; i++) {
+        const pair *source = pairing_source(p, x->own.leaves.items[i]);
+        visit(context, false, x->own.leaves.items[i], index);
+        if (source)
+            visit(context, true, source->shadow.target, index);
+    }
+}
+
+static void note_read(void *context, bool is_reference, value_id id, size_t pair_index)
+{
+    schedule *s = context;
+    lifetimes *side = is_reference ? &s->reference : &s->candidate;
+    side->wanted[id] = true;
+    side->last_pair[id] = pair_index;
+}
+
+static bool lifetimes_create(const flow *f, arena *a, lifetimes *out)
+{
+    out->wanted = ARENA_NEW(a, bool, f->model->values.count);
+    out->last_pair = ARENA_NEW(a, size_t, f->model->values.count);
+    return out->wanted && out->last_pair;
+}
+
+nnprobe_status schedule_create(const pairing *p, arena *a, schedule *out, nnprobe_error *err)
+{
+    out->pairing = p;
+    TRY_ALLOC(lifetimes_create(p->reference, a, &out->reference) &&
+                  lifetimes_create(p->candidate, a, &out->candidate),
+              err);
+    for (size_t i = 0; i < p->pairs.count; i++)
+        visit_reads(p, i, note_read, out);
+    return NNPROBE_OK;
+}
+
+static void drop_if_last_read(void *context, bool is_reference, value_id id, size_t pair_index)
+{
+    lane *l = context;
+    if (is_reference && l->schedule->reference.last_pair[id] == pair_index)
+        tape_drop(&l->tapes.reference, id);
+    if (!is_reference && l->schedule->candidate.last_pair[id] == pair_index) {
+        tape_drop(&l->tapes.candidate, id);
+        tensor_release(&l->tapes.injected[id]);
+    }
+}
+
+nnprobe_status lane_create(const schedule *s, thread_pool *pool, arena *a, lane *out,
+                           nnprobe_error *err)
+{
+    const pairing *p = s->pairing;
+    *out = (lane){.schedule = s, .stats = ARENA_NEW(a, pair_stats, p->pairs.count)};
+    out->tapes.injected = ARENA_NEW(a, tensor, p->candidate->model->values.count);
+    TRY_ALLOC(out->stats && out->tapes.injected, err);
+    for (size_t i = 0; i < p->pairs.count; i++)
+        TRY(pair_stats_create(p, p->pairs.items[i], a, &out->stats[i], err));
+    TRY(tape_create(p->reference, s->reference.wanted, pool, &out->tapes.reference, err));
+    TRY(tape_create(p->candidate, s->candidate.wanted, pool, &out->tapes.candidate, err));
+    return local_run_create(p, pool, &out->local, err);
+}
+
+void lane_free(lane *l)
+{
+    if (l->schedule)
+        tensors_release(l->tapes.injected, l->schedule->pairing->candidate->model->values.count);
+    tape_free(&l->tapes.reference);
+    tape_free(&l->tapes.candidate);
+    local_run_free(&l->local);
+}
+
+static size_t place_of_largest(const float *row, size_t length)
+{
+    size_t best = 0;
+    for (size_t i = 1; i < length; i++)
+        if (row[i] > row[best])
+            best = i;
+    return best;
+}
+
+/* Scores run along the last axis of a vector, a batch or a sequence. An image has none. */
+static void count_top1(const tensor *expected, const tensor *actual, pair_stats *s)
+{
+    shape bare = shape_squeeze(&actual->shape);
+    if (bare.rank == 0 || (bare.rank > 1 && actual->shape.rank > 3) ||
+        (bare.rank == 1 && actual->shape.rank == 2 && actual->shape.dims[1] == 1))
+        return;
+    size_t length = (size_t)bare.dims[bare.rank - 1];
+    for (size_t first = 0; first < tensor_count(actual); first += length) {
+        s->top1_rows++;
+        s->top1_agreeing += place_of_largest(tensor_at(expected, first), length) ==
+                            place_of_largest(tensor_at(actual, first), length);
+    }
+}
+
+/* One pair's tensors as real values in the candidate's layout. */
+typedef struct real_views {
+    tensor truth, cumulative, stored, clipped;
+    region_result own, shadow;
+} real_views;
+
+/* What it costs to store the reference's tensor as the candidate does, which later pairs get. */
+static nnprobe_status measure_storing(lane *l, const pair *x, const tensor *truth, real_views *v,
+                                      pair_stats *s, nnprobe_error *err)
+{
+    const pairing *p = l->schedule->pairing;
+    size_t count = tensor_count(&v->truth);
+    tensor_form form = form_of(p->candidate, x->own.target, &v->truth.shape);
+    tensor *injected = &l->tapes.injected[x->own.target];
+    TRY(cross_to_candidate(truth, flow_facts(p->reference, x->shadow.target)->quantization, &x->map,
+                           &form, injected, err));
+    TRY(tensor_to_real(injected, form.quantization, &v->stored, err));
+    error_sums_add(&s->stored, v->truth.data, v->stored.data, count);
+    if (!form.quantization)
+        return NNPROBE_OK;
+    /* Up to half a step beyond the range is rounding. */
+    double low, high, margin = quantization_step(form.quantization) / 2;
+    quantization_range(form.quantization, &low, &high);
+    TRY(tensor_new(DTYPE_FLOAT32, &v->truth.shape, &v->clipped, err));
+    s->clipped_count = clamp_and_count(v->truth.data, count, (float)(low - margin),
+                                       (float)(high + margin), v->clipped.data);
+    if (s->clipped_count > 0)
+        error_sums_add(&s->clipped, v->truth.data, v->clipped.data, count);
+    return NNPROBE_OK;
+}
+
+static nnprobe_status measure_pair(lane *l, const pair *x, real_views *v, arena *a, pair_stats *s,
+                                   nnprobe_error *err)
+{
+    const pairing *p = l->schedule->pairing;
+    const tensor *truth, *cumulative;
+    TRY(tape_get(&l->tapes.reference, x->shadow.target, &truth, err));
+    TRY(tape_get(&l->tapes.candidate, x->own.target, &cumulative, err));
+    tensor_form real = real_form(&cumulative->shape);
+    TRY(cross_to_candidate(truth, flow_facts(p->reference, x->shadow.target)->quantization, &x->map,
+                           &real, &v->truth, err));
+    TRY(tensor_to_real(cumulative, flow_facts(p->candidate, x->own.target)->quantization,
+                       &v->cumulative, err));
+    size_t count = tensor_count(&v->truth);
+    error_sums_add(&s->cumulative, v->truth.data, v->cumulative.data, count);
+    if (p->candidate->values[x->own.target].is_output)
+        count_top1(&v->truth, &v->cumulative, s);
+    TRY(measure_storing(l, x, truth, v, s, err));
+    if (x->own.nodes.count == 0) {
+        s->local = s->stored;
+        return NNPROBE_OK;
+    }
+
+    TRY(local_run_own(&l->local, &x->own, &l->tapes, a, &v->own, err));
+    TRY(local_run_shadow(&l->local, x, &v->own, &l->tapes, a, &v->shadow, err));
+    if (tensor_count(&v->own.real) != count)
+        return error_unsupported(err, "its size depends on its values");
+    error_sums_add(&s->inherited, v->truth.data, v->shadow.real.data, count);
+    return pair_stats_measure(p, x, &v->own, &v->shadow, s, err);
+}
+
+nnprobe_status lane_measure(lane *l, const sample *s, nnprobe_error *err)
+{
+    const pairing *p = l->schedule->pairing;
+    tape_start(&l->tapes.reference, s->reference);
+    tape_start(&l->tapes.candidate, s->candidate);
+    for (size_t i = 0; i < p->pairs.count; i++) {
+        const pair *x = p->pairs.items[i];
+        real_views v = {0};
+        arena scratch = {0};
+        pair_stats_clear(&l->stats[i]);
+        nnprobe_status status = measure_pair(l, x, &v, &scratch, &l->stats[i], err);
+        tensor views[] = {v.truth, v.cumulative, v.stored, v.clipped, v.own.real, v.shadow.real};
+        tensors_release(views, sizeof views / sizeof *views);
+        arena_free(&scratch);
+        local_run_clear(&l->local, x);
+        TRY_AT(status, err, "comparing \"%s\"", flow_name(p->candidate, x->own.target));
+        visit_reads(p, i, drop_if_last_read, l);
+    }
+    return NNPROBE_OK;
+}

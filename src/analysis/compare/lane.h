@@ -1,0 +1,35 @@
+/* Measures every pair on one sample. Both models advance in step, and a tensor is freed once no
+ * later pair needs it. Each thread has a lane of its own. */
+#ifndef ANALYSIS_COMPARE_LANE_H
+#define ANALYSIS_COMPARE_LANE_H
+
+#include "analysis/compare/feed.h"
+#include "analysis/compare/local_run.h"
+
+/* For each value of one model: whether any pair reads it, and the last one that does. */
+typedef struct lifetimes {
+    bool *wanted;
+    size_t *last_pair;
+} lifetimes;
+
+typedef struct schedule {
+    const pairing *pairing;
+    lifetimes reference, candidate;
+} schedule;
+
+nnprobe_status schedule_create(const pairing *p, arena *a, schedule *out, nnprobe_error *err);
+
+typedef struct lane {
+    const schedule *schedule;
+    local_run local;
+    sample_tapes tapes;
+    pair_stats *stats; /* By pair: of the last sample. */
+} lane;
+
+/* The caller frees the lane even on failure. */
+nnprobe_status lane_create(const schedule *s, thread_pool *pool, arena *a, lane *out,
+                           nnprobe_error *err);
+void lane_free(lane *l);
+nnprobe_status lane_measure(lane *l, const sample *s, nnprobe_error *err);
+
+#endif

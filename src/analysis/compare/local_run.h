@@ -1,0 +1,43 @@
+/* Runs the two regions of a pair on the same inputs: the reference's tensors at the pair's sources,
+ * as the candidate would store them. A fault upstream then reaches neither region, and the loss of
+ * storing a tensor is charged to its producer alone. */
+#ifndef ANALYSIS_COMPARE_LOCAL_RUN_H
+#define ANALYSIS_COMPARE_LOCAL_RUN_H
+
+#include "analysis/compare/index_map.h"
+#include "analysis/compare/pair_stats.h"
+#include "analysis/compare/tape.h"
+
+/* Both models' untouched runs on one sample. */
+typedef struct sample_tapes {
+    tape reference, candidate;
+    /* By the candidate's value, the sources already brought into its form. NULL while pairing. */
+    tensor *injected;
+} sample_tapes;
+
+typedef struct local_run {
+    const pairing *pairing;
+    run *own, *shadow;
+} local_run;
+
+/* The caller frees it even on failure. */
+nnprobe_status local_run_create(const pairing *p, thread_pool *pool, local_run *out,
+                                nnprobe_error *err);
+void local_run_free(local_run *l);
+
+/* Sets the leaves of both sides, and runs the candidate's region. */
+nnprobe_status local_run_own(local_run *l, const region *own, sample_tapes *tapes, arena *a,
+                             region_result *out, nnprobe_error *err);
+/* After local_run_own; may be called for several partners, which then share their work. */
+nnprobe_status local_run_shadow(local_run *l, const pair *x, const region_result *own,
+                                sample_tapes *tapes, arena *a, region_result *out,
+                                nnprobe_error *err);
+/* Drops what the calls above left, also after a failure. */
+void local_run_clear(local_run *l, const pair *x);
+
+static inline tensor_form form_of(const flow *f, value_id id, const shape *s)
+{
+    return (tensor_form){flow_facts(f, id)->dtype, flow_facts(f, id)->quantization, *s};
+}
+
+#endif

@@ -1,0 +1,244 @@
+#include "analysis/compare/miss.h"
+
+#include <strings.h>
+
+#include "base/numbers.h"
+
+enum { LOOKAHEAD_SITES = 24, LOOKAHEAD_LAYERS = 3, SCANNED_SITES = 512, MOST_TRIED = 4 };
+
+static nnprobe_status rank_for_region(walk *w, const region *own, arena *a, partner_list *out,
+                                      nnprobe_error *err)
+{
+    TRY(partners_find(&w->search, own, a, out, err));
+    return trial_rank(&w->ground, out, err);
+}
+
+nnprobe_status walk_rank_partners(walk *w, size_t site, arena *a, partner_list *out,
+                                  nnprobe_error *err)
+{
+    region own;
+    TRY(partners_own_region(w->pairing, w->pairing->candidate->sites.items[site], a, &own, err));
+    return rank_for_region(w, &own, a, out, err);
+}
+
+static bool depends_on(const flow *f, const region *r, value_id id)
+{
+    for (size_t i = 0; i < r->nodes.count; i++)
+        if (r->nodes.items[i] == flow_producer(f, id))
+            return true;
+    return id_list_has(&r->leaves, id);
+}
+
+/* An activation agrees with the reference's on whatever it is given, so it proves nothing. */
+static bool is_evidence(const flow *f, const region *r)
+{
+    return f->values[r->target].is_output || r->compute_count > 1 ||
+           (r->compute_count == 1 && flow_traits(f, r->main_node)->role != ROLE_ACTIVATION);
+}
+
+typedef struct outlook {
+    bool agrees;
+    size_t site, misses; /* The first later site that agrees, and how many did not before it. */
+    double residual;
+} outlook;
+
+/* Goes on from `site`, paired as it is now, until a tensor that depends on it agrees. */
+static nnprobe_status look_ahead(walk *w, size_t site, arena *a, outlook *out, nnprobe_error *err)
+{
+    const flow *f = w->pairing->candidate;
+    size_t end = min_size(f->sites.count, site + SCANNED_SITES);
+    *out = (outlook){0};
+    for (size_t later = site + 1; later < end && out->misses < LOOKAHEAD_SITES; later++) {
+        region own;
+        partner_list options;
+        TRY(partners_own_region(w->pairing, f->sites.items[later], a, &own, err));
+        if (own.target == NO_VALUE)
+            break;
+        if (!depends_on(f, &own, f->sites.items[site]) || !is_evidence(f, &own))
+            continue;
+        if (own.layer_count > LOOKAHEAD_LAYERS && out->misses > 0)
+            break;
+        TRY(rank_for_region(w, &own, a, &options, err));
+        if (options.count > 0 && partner_agrees(&options.items[0])) {
+            *out = (outlook){true, later, out->misses, options.items[0].residual};
+            break;
+        }
+        out->misses++;
+    }
+    return NNPROBE_OK;
+}
+
+static void suppose(walk *w, pair *x)
+{
+    w->pairing->by_candidate[x->own.target] = x;
+    w->search.claims[x->shadow.target]++;
+}
+
+static void retract(walk *w, const pair *x)
+{
+    w->pairing->by_candidate[x->own.target] = NULL;
+    w->search.claims[x->shadow.target]--;
+}
+
+/* The two regions evidently do the same job. */
+static bool is_counterpart(const partner *option)
+{
+    const region *own = &option->pair.own, *shadow = &option->pair.shadow;
+    if (!option->is_parallel || own->layer_count > 0)
+        return option->is_parallel;
+    return own->compute_count == 1 && shadow->compute_count == 1 &&
+           strcasecmp(own->main_node->op, shadow->main_node->op) == 0;
+}
+
+/* A later tensor agrees although this one is left as it is. That may only be because later nodes
+ * damp a real fault; then it agrees at least as well with the reference's tensor put in. */
+static nnprobe_status find_damped_fault(walk *w, partner_list *options, const outlook *untouched,
+                                        arena *a, pair **out, nnprobe_error *err)
+{
+    for (size_t i = 0; i < min_size(options->count, MOST_TRIED) && !*out; i++) {
+        partner *option = &options->items[i];
+        if (!is_counterpart(option))
+            continue;
+        partner_list later;
+        suppose(w, &option->pair);
+        nnprobe_status status = walk_rank_partners(w, untouched->site, a, &later, err);
+        retract(w, &option->pair);
+        TRY(status);
+        if (later.count > 0 && partner_agrees(&later.items[0]) &&
+            later.items[0].residual <= 2 * untouched->residual)
+            *out = &option->pair;
+    }
+    return NNPROBE_OK;
+}
+
+/* The partner under which the following nodes agree again soonest. */
+static nnprobe_status find_restoring_partner(walk *w, size_t site, partner_list *options, arena *a,
+                                             pair **out, nnprobe_error *err)
+{
+    size_t fewest_misses = SIZE_MAX;
+    for (size_t i = 0; i < min_size(options->count, MOST_TRIED) && fewest_misses > 0; i++) {
+        outlook ahead;
+        suppose(w, &options->items[i].pair);
+        nnprobe_status status = look_ahead(w, site, a, &ahead, err);
+        retract(w, &options->items[i].pair);
+        TRY(status);
+        if (ahead.agrees && ahead.misses < fewest_misses) {
+            fewest_misses = ahead.misses;
+            *out = &options->items[i].pair;
+        }
+    }
+    return NNPROBE_OK;
+}
+
+static bool has_paired_user(const pairing *p, value_id id)
+{
+    for (size_t i = p->pairs.count; i-- > 0 && p->pairs.items[i]->own.target != id;)
+        if (id_list_has(&p->pairs.items[i]->own.leaves, id))
+            return true;
+    return false;
+}
+
+/* Tries `source` paired with the result of `step`, the reference's next node after its partner. */
+static nnprobe_status try_advancing(walk *w, size_t site, pair *source, const node *step,
+                                    value_id further, arena *a, pair **out, nnprobe_error *err)
+{
+    partner_list advanced = {0}, options;
+    TRY(partners_add(&w->search, &source->own, further, a, &advanced, err));
+    if (advanced.count == 0)
+        return NNPROBE_OK;
+    pair *moved = &advanced.items[0].pair;
+    moved->map = source->map;
+    retract(w, source);
+    suppose(w, moved);
+    nnprobe_status status = walk_rank_partners(w, site, a, &options, err);
+    retract(w, moved);
+    if (status == NNPROBE_OK && options.count > 0 && partner_agrees(&options.items[0])) {
+        status = region_copy(&w->pairing->arena, &moved->shadow, &source->shadow, err);
+        source->lacks = step;
+        *out = &options.items[0].pair;
+    }
+    suppose(w, source);
+    return status;
+}
+
+/* A layer that lost its activation agrees with the reference's tensor before that activation, and
+ * the miss only shows at the next node. The blame belongs to the layer. */
+static nnprobe_status find_skipped_step(walk *w, size_t site, const partner *best, arena *a,
+                                        pair **out, nnprobe_error *err)
+{
+    const pairing *p = w->pairing;
+    const region *own = &best->pair.own, *shadow = &best->pair.shadow;
+    for (size_t i = 0; i < own->leaves.count && !*out; i++) {
+        pair *source = p->by_candidate[own->leaves.items[i]];
+        if (!source || source->own.compute_count == 0 || has_paired_user(p, source->own.target))
+            continue;
+        const shape *before = &flow_facts(p->reference, source->shadow.target)->shape;
+        for (size_t j = 0; j < shadow->nodes.count && !*out; j++) {
+            const node *step = shadow->nodes.items[j];
+            value_id input = node_input(step, 0);
+            if (flow_traits(p->reference, step)->role != ROLE_ACTIVATION ||
+                p->reference->values[input].origin !=
+                    p->reference->values[source->shadow.target].origin)
+                continue;
+            for (size_t k = j; k < shadow->nodes.count && !*out; k++) {
+                value_id further = shadow->nodes.items[k]->outputs.items[0];
+                if (further != NO_VALUE && p->reference->values[further].is_site &&
+                    p->reference->values[further].origin == step->outputs.items[0] &&
+                    shape_equal(before, &flow_facts(p->reference, further)->shape))
+                    TRY(try_advancing(w, site, source, step, further, a, out, err));
+            }
+        }
+    }
+    return NNPROBE_OK;
+}
+
+/* Never a reason to pair, since a free search would hide layout faults; only an explanation. */
+static nnprobe_status find_agreeing_map(walk *w, pair *x, arena *a, nnprobe_error *err)
+{
+    index_maps maps =
+        index_maps_possible(&flow_facts(w->pairing->reference, x->shadow.target)->shape,
+                            &flow_facts(w->pairing->candidate, x->own.target)->shape);
+    partner *options = ARENA_NEW(a, partner, maps.count);
+    TRY_ALLOC(options, err);
+    for (size_t i = 0; i < maps.count; i++) {
+        options[i].pair = *x;
+        options[i].pair.map = maps.items[i];
+    }
+    TRY(trial_measure(&w->ground, options + 1, maps.count - 1, err));
+    for (size_t i = maps.count; i-- > 1;)
+        if (partner_agrees(&options[i]))
+            x->agreeing_map = maps.items[i];
+    return NNPROBE_OK;
+}
+
+nnprobe_status miss_resolve(walk *w, size_t site, partner_list *options, arena *a, const pair **out,
+                            nnprobe_error *err)
+{
+    partner *best = &options->items[0];
+    bool is_output = w->pairing->candidate->values[best->pair.own.target].is_output;
+    pair *chosen = NULL;
+    outlook untouched = {0};
+    *out = NULL;
+    if (!is_output)
+        TRY(look_ahead(w, site, a, &untouched, err));
+    if (untouched.agrees) {
+        TRY(find_damped_fault(w, options, &untouched, a, &chosen, err));
+        if (!chosen)
+            return NNPROBE_OK;
+    }
+
+    pair *after_skipped_step = NULL;
+    TRY(find_skipped_step(w, site, best, a, &after_skipped_step, err));
+    if (after_skipped_step) {
+        *out = after_skipped_step;
+        return NNPROBE_OK;
+    }
+    if (!chosen && !is_output)
+        TRY(find_restoring_partner(w, site, options, a, &chosen, err));
+    /* When what follows is wrong as well, as with other weights throughout, structure decides. */
+    bool is_plain_layer = best->is_parallel && best->pair.own.layer_count > 0 && !best->is_rescaled;
+    if (!chosen && (is_output || is_plain_layer))
+        chosen = &best->pair;
+    *out = chosen;
+    return chosen ? find_agreeing_map(w, chosen, a, err) : NNPROBE_OK;
+}

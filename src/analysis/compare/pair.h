@@ -1,0 +1,41 @@
+/* A candidate's tensor and its partner, and how to compute both from the same inputs. */
+#ifndef ANALYSIS_COMPARE_PAIR_H
+#define ANALYSIS_COMPARE_PAIR_H
+
+#include "analysis/compare/region.h"
+
+typedef struct pair {
+    /* The candidate's nodes since its last paired tensors, which are this pair's sources. */
+    region own;
+    /* The reference's nodes since the partners of those sources. */
+    region shadow;
+    permutation map; /* See index_map.h. */
+    /* Evidence from the walk, for a pair that disagrees. */
+    permutation agreeing_map; /* Another map under which it would agree; or rank 0. */
+    const node *lacks;        /* A node of the reference without which it would agree; or NULL. */
+} pair;
+
+typedef struct pairing {
+    arena arena;
+    const flow *reference, *candidate;
+    pair **by_candidate; /* By the candidate's value; NULL where there is none. */
+    LIST_OF(pair *) pairs;
+} pairing;
+
+/* The pair that a leaf of an `own` region stands for, or NULL for shape arithmetic. */
+static inline const pair *pairing_source(const pairing *p, value_id leaf)
+{
+    return p->by_candidate[leaf];
+}
+
+/* A pair that only checks the views and conversions between its source and an output. */
+static inline bool pair_is_tail(const pairing *p, const pair *x)
+{
+    const flow *f = p->candidate;
+    if (x->own.compute_count > 0 || x->own.nodes.count == 0 || !f->values[x->own.target].is_output)
+        return false;
+    return quantization_equal(f->values[x->own.target].grid,
+                              f->values[x->own.leaves.items[0]].grid);
+}
+
+#endif

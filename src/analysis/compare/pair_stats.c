@@ -1,0 +1,253 @@
+#include "analysis/compare/pair_stats.h"
+
+#include <math.h>
+
+#include "base/numbers.h"
+
+/* Integer kernels round twice or approximate, and are right to within a step. That is 12 times the
+ * variance of one rounding. */
+static const double RESULT_MARGIN = 12;
+/* Inputs are correlated, so the rounding of a channel's weights acts as one random draw, whose
+ * square may be many times its mean. Over many channels that evens out. */
+static const double INNER_MARGIN = 4, SINGLE_DRAW_MARGIN = 26;
+static const double PEAK_DEVIATIONS = 8;
+
+static channel_split split_of(const pairing *p, const pair *x, const shape *s)
+{
+    const flow *f = p->candidate;
+    const node *layer = x->own.last_layer;
+    if (!layer)
+        return split_at_axis(s, -1);
+    value_id target = x->own.target;
+    bool axis_is_known =
+        f->values[target].layout.rank > 0 ||
+        shape_equal(&flow_facts(f, target)->shape, &flow_facts(f, layer->outputs.items[0])->shape);
+    channel_split split = split_at_axis(s, axis_is_known ? flow_channel_axis(f, target) : -1);
+    return split.channels == f->constant_rounding[layer->index].channels ? split
+                                                                         : split_at_axis(s, -1);
+}
+
+nnprobe_status pair_stats_create(const pairing *p, const pair *x, arena *a, pair_stats *out,
+                                 nnprobe_error *err)
+{
+    size_t channels = split_of(p, x, &flow_facts(p->candidate, x->own.target)->shape).channels;
+    *out = (pair_stats){.channels = channels,
+                        .channel_residuals = ARENA_NEW(a, double, channels),
+                        .channel_inner_rounding = ARENA_NEW(a, double, channels),
+                        .fits = ARENA_NEW(a, channel_fit, channels)};
+    TRY_ALLOC(out->channel_residuals && out->channel_inner_rounding && out->fits, err);
+    return NNPROBE_OK;
+}
+
+void pair_stats_clear(pair_stats *s)
+{
+    *s = (pair_stats){.channels = s->channels,
+                      .channel_residuals = s->channel_residuals,
+                      .channel_inner_rounding = s->channel_inner_rounding,
+                      .fits = s->fits};
+    memset(s->channel_residuals, 0, s->channels * sizeof *s->channel_residuals);
+    memset(s->channel_inner_rounding, 0, s->channels * sizeof *s->channel_inner_rounding);
+    memset(s->fits, 0, s->channels * sizeof *s->fits);
+}
+
+static void merge_fit(channel_fit *fit, const channel_fit *more)
+{
+    fit->count += more->count;
+    fit->error += more->error;
+    fit->error_squared += more->error_squared;
+    fit->reference += more->reference;
+    fit->reference_squared += more->reference_squared;
+    fit->product += more->product;
+}
+
+void pair_stats_merge(pair_stats *s, const pair_stats *more)
+{
+    error_sums_merge(&s->local, &more->local);
+    error_sums_merge(&s->residual, &more->residual);
+    error_sums_merge(&s->cumulative, &more->cumulative);
+    error_sums_merge(&s->inherited, &more->inherited);
+    error_sums_merge(&s->stored, &more->stored);
+    error_sums_merge(&s->clipped, &more->clipped);
+    s->result_rounding += more->result_rounding;
+    s->inner_rounding += more->inner_rounding;
+    s->peak_excess = fmax(s->peak_excess, more->peak_excess);
+    s->clipped_count += more->clipped_count;
+    s->top1_rows += more->top1_rows;
+    s->top1_agreeing += more->top1_agreeing;
+    for (size_t c = 0; c < s->channels; c++) {
+        s->channel_residuals[c] += more->channel_residuals[c];
+        s->channel_inner_rounding[c] += more->channel_inner_rounding[c];
+        merge_fit(&s->fits[c], &more->fits[c]);
+    }
+}
+
+static double ratio(double amount, double allowed)
+{
+    return amount > 0 ? amount / allowed : 0;
+}
+
+double pair_stats_excess(const pair_stats *s)
+{
+    if (s->residual.mismatches > 0)
+        return INFINITY;
+    double at_result = RESULT_MARGIN * s->result_rounding, largest = 0, excess = s->peak_excess;
+    for (size_t c = 0; c < s->channels; c++) {
+        double inner = s->channel_inner_rounding[c];
+        largest = fmax(largest, inner);
+        excess = fmax(excess, ratio(s->channel_residuals[c],
+                                    at_result / (double)s->channels +
+                                        (INNER_MARGIN + SINGLE_DRAW_MARGIN) * inner));
+    }
+    double allowed = at_result + INNER_MARGIN * s->inner_rounding;
+    if (s->channels > 1)
+        allowed += SINGLE_DRAW_MARGIN * largest;
+    else if (s->residual.count > 0)
+        allowed += SINGLE_DRAW_MARGIN * largest / sqrt((double)s->residual.count);
+    return fmax(excess, ratio(s->residual.error, allowed));
+}
+
+double pair_stats_explained(const pair_stats *s, bool with_gain)
+{
+    double explained = 0, total = 0;
+    for (size_t c = 0; c < s->channels; c++) {
+        const channel_fit *fit = &s->fits[c];
+        /* Any few points can be fitted. */
+        if (fit->count < (with_gain ? 8 : 3))
+            continue;
+        double spread = fit->reference_squared - square(fit->reference) / fit->count;
+        double covariance = fit->product - fit->reference * fit->error / fit->count;
+        explained += square(fit->error) / fit->count;
+        if (with_gain && spread > 0)
+            explained += square(covariance) / spread;
+        total += fit->error_squared;
+    }
+    return ratio(explained, total);
+}
+
+static void grid_bounds(const quantization *grid, double *low, double *high)
+{
+    *low = -INFINITY;
+    *high = INFINITY;
+    if (grid)
+        quantization_range(grid, low, high);
+}
+
+void region_bounds(const flow *f, const region *r, double *low, double *high)
+{
+    grid_bounds(f->values[r->target].grid, low, high);
+    for (size_t i = r->nodes.count; i-- > 0;) {
+        const node_traits *traits = flow_traits(f, r->nodes.items[i]);
+        if (flow_passes_through(f, r->nodes.items[i]))
+            continue;
+        *low = fmax(*low, traits->clamp_low);
+        *high = fmin(*high, traits->clamp_high);
+        return;
+    }
+}
+
+/* A share of `in`, held within what `grid` can store. */
+static nnprobe_status clamp_to_grid(const tensor *in, const quantization *grid, tensor *out,
+                                    nnprobe_error *err)
+{
+    if (!grid) {
+        *out = tensor_share(in);
+        return NNPROBE_OK;
+    }
+    double low, high;
+    quantization_range(grid, &low, &high);
+    TRY(tensor_new(DTYPE_FLOAT32, &in->shape, out, err));
+    clamp_and_count(in->data, tensor_count(in), (float)low, (float)high, out->data);
+    return NNPROBE_OK;
+}
+
+static double result_variance(const flow_value *v, double energy)
+{
+    return energy * float_variance(v->precision) +
+           (v->grid ? step_variance(quantization_step(v->grid)) : 0);
+}
+
+static double layer_variance(const rounding_budget *budget, size_t channel, size_t channels)
+{
+    if (budget->channels == channels)
+        return budget->channel_variances[channel];
+    double mean = 0;
+    for (size_t c = 0; c < budget->channels; c++)
+        mean += budget->channel_variances[c] / (double)budget->channels;
+    return mean;
+}
+
+static void predict_rounding(const pairing *p, const pair *x, const region_result *own,
+                             const region_result *shadow, pair_stats *s)
+{
+    /* Float error may follow the inputs' size where they cancel, but not swamp the result. */
+    const double most_cancellation = 1e-7, most_relative = 0.02;
+    const flow_value *candidate = &p->candidate->values[x->own.target];
+    const flow_value *reference = &p->reference->values[x->shadow.target];
+    double count = (double)s->residual.count;
+    double energy = count > 0 ? s->local.signal / count : 0;
+    double relative = fmin(own->budget.relative + shadow->budget.relative, most_relative);
+    double shared = own->budget.absolute + shadow->budget.absolute + relative * energy +
+                    fmin(own->source_energy * float_variance(0), most_cancellation * energy);
+
+    s->result_rounding =
+        count * (result_variance(candidate, energy) + result_variance(reference, energy));
+    for (size_t c = 0; c < s->channels; c++) {
+        double variance = shared + layer_variance(&own->budget, c, s->channels) +
+                          layer_variance(&shadow->budget, c, s->channels);
+        s->channel_inner_rounding[c] = variance * count / (double)s->channels;
+        s->inner_rounding += s->channel_inner_rounding[c];
+    }
+
+    /* A fault in a few elements, such as a wrong upper bound, drowns in a sum over all. */
+    if (x->own.last_layer && x->own.layer_count == 1) {
+        double peak = square(fmax(-s->local.low, s->local.high));
+        double variance = result_variance(candidate, peak) + result_variance(reference, peak) +
+                          shared + relative * peak + own->budget.peak_variance +
+                          shadow->budget.peak_variance;
+        s->peak_excess = ratio(square(s->residual.peak_error), square(PEAK_DEVIATIONS) * variance);
+    }
+}
+
+static void fit_channels(const pairing *p, const pair *x, const tensor *actual,
+                         const tensor *expected, channel_split split, pair_stats *s)
+{
+    const quantization *grid = p->candidate->values[x->own.target].grid;
+    double low, high, margin = grid ? quantization_step(grid) / 2 : 0;
+    region_bounds(p->candidate, &x->own, &low, &high);
+    const float *got = actual->data, *wanted = expected->data;
+    for (size_t i = 0, count = tensor_count(actual); i < count; i++) {
+        double y = got[i], r = wanted[i], error = y - r;
+        if (fmin(y, r) > low + margin && fmax(y, r) < high - margin && isfinite(error))
+            merge_fit(&s->fits[i / split.inner % split.channels],
+                      &(channel_fit){1, error, error * error, r, r * r, r * error});
+    }
+}
+
+nnprobe_status pair_stats_measure(const pairing *p, const pair *x, const region_result *own,
+                                  const region_result *shadow, pair_stats *s, nnprobe_error *err)
+{
+    size_t count = tensor_count(&own->real);
+    channel_split split = split_of(p, x, &own->real.shape);
+    if (split.channels != s->channels)
+        return error_invalid(err, "a layer's channels change from one sample to the next");
+    error_sums_add(&s->local, shadow->real.data, own->real.data, count);
+
+    /* Clipping is judged apart, so each side is held within what the other can store. */
+    tensor actual = {0}, expected = {0};
+    nnprobe_status status =
+        clamp_to_grid(&own->real, p->reference->values[x->shadow.target].grid, &actual, err);
+    if (status == NNPROBE_OK)
+        status =
+            clamp_to_grid(&shadow->real, p->candidate->values[x->own.target].grid, &expected, err);
+    if (status == NNPROBE_OK) {
+        error_sums_add(&s->residual, actual.data, expected.data, count);
+        if (s->channels > 1 && s->residual.count == count)
+            channel_energy_add(actual.data, expected.data, split, s->channel_residuals);
+        predict_rounding(p, x, own, shadow, s);
+        if (pair_stats_excess(s) > 1)
+            fit_channels(p, x, &actual, &expected, split, s);
+    }
+    tensor_release(&actual);
+    tensor_release(&expected);
+    return status;
+}

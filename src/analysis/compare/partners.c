@@ -1,0 +1,250 @@
+#include "analysis/compare/partners.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "analysis/compare/index_map.h"
+#include "base/numbers.h"
+
+/* A decomposed operator is a few dozen nodes, and three times that with Q/DQ. */
+enum { LARGEST_REGION = 512, SEARCH_NODES = 256, SPARE_LAYERS = 2, MOST_PARTNERS = 32 };
+
+static bool is_paired(const void *context, value_id site)
+{
+    return pairing_source(context, site) != NULL;
+}
+
+nnprobe_status partners_own_region(const pairing *p, value_id site, arena *a, region *out,
+                                   nnprobe_error *err)
+{
+    return region_find(p->candidate, site, is_paired, p, LARGEST_REGION, a, out, err);
+}
+
+typedef struct shadow_bounds {
+    const partner_search *search;
+    const region *own;
+    value_id target;
+    size_t claims_bind_before; /* Other pairs' tensors end the region before this position. */
+} shadow_bounds;
+
+static const pair *source_at(const pairing *p, const region *own, size_t leaf)
+{
+    return pairing_source(p, own->leaves.items[leaf]);
+}
+
+static bool is_source_partner(const pairing *p, const region *own, value_id reference)
+{
+    for (size_t i = 0; i < own->leaves.count; i++)
+        if (source_at(p, own, i) && source_at(p, own, i)->shadow.target == reference)
+            return true;
+    return false;
+}
+
+static bool ends_shadow(const void *context, value_id site)
+{
+    const shadow_bounds *bounds = context;
+    const pairing *p = bounds->search->pairing;
+    return is_source_partner(p, bounds->own, site) ||
+           (site != bounds->target && bounds->search->claims[site] > 0 &&
+            p->reference->values[site].position < bounds->claims_bind_before);
+}
+
+static bool has_same_sources(const pairing *p, const region *own, const region *shadow)
+{
+    for (size_t i = 0; i < shadow->leaves.count; i++) {
+        value_id leaf = shadow->leaves.items[i];
+        if (p->reference->values[leaf].carries_data && !is_source_partner(p, own, leaf))
+            return false;
+    }
+    for (size_t i = 0; i < own->leaves.count; i++)
+        if (source_at(p, own, i) &&
+            !id_list_has(&shadow->leaves, source_at(p, own, i)->shadow.target))
+            return false;
+    return true;
+}
+
+/* The source partner that the reference computes first, or last. */
+static value_id outermost_source(const pairing *p, const region *own, bool last)
+{
+    value_id found = NO_VALUE;
+    for (size_t i = 0; i < own->leaves.count; i++) {
+        if (!source_at(p, own, i))
+            continue;
+        value_id id = source_at(p, own, i)->shadow.target;
+        if (found == NO_VALUE ||
+            (p->reference->values[id].position > p->reference->values[found].position) == last)
+            found = id;
+    }
+    return found;
+}
+
+static nnprobe_status find_shadow(const partner_search *search, const region *own, value_id target,
+                                  arena *a, region *out, nnprobe_error *err)
+{
+    const pairing *p = search->pairing;
+    shadow_bounds bounds = {search, own, target, SIZE_MAX};
+    TRY(region_find(p->reference, target, ends_shadow, &bounds, LARGEST_REGION, a, out, err));
+    value_id first = outermost_source(p, own, false);
+    if (out->target == NO_VALUE || first == NO_VALUE || has_same_sources(p, own, out))
+        return NNPROBE_OK;
+    /* The candidate may compute a second time what the reference computes once. */
+    region wider;
+    bounds.claims_bind_before = p->reference->values[first].position;
+    TRY(region_find(p->reference, target, ends_shadow, &bounds, SEARCH_NODES, a, &wider, err));
+    if (wider.target != NO_VALUE && has_same_sources(p, own, &wider))
+        *out = wider;
+    return NNPROBE_OK;
+}
+
+static index_maps maps_to_try(const pairing *p, value_id candidate, value_id reference)
+{
+    const flow_value *ours = &p->candidate->values[candidate];
+    const shape *own_shape = &flow_facts(p->candidate, candidate)->shape;
+    const shape *their_shape = &flow_facts(p->reference, reference)->shape;
+    index_maps one = {.count = 1};
+    bool is_known = index_map_between(&p->reference->values[reference].layout, their_shape,
+                                      &ours->layout, own_shape, &one.items[0]);
+    /* Users index outputs of equal shape alike, so only a change of layout excuses a transpose. */
+    if (ours->is_output && p->reference->values[reference].is_output &&
+        shape_equal(own_shape, their_shape))
+        return is_known && index_map_moves_channels(&one.items[0]) ? one : (index_maps){.count = 1};
+    return is_known ? one : index_maps_possible(their_shape, own_shape);
+}
+
+static double gap(size_t a, size_t b)
+{
+    return fabs((double)a - (double)b);
+}
+
+static double distance_of(const partner_search *search, const pair *x, bool same_sources)
+{
+    const pairing *p = search->pairing;
+    value_id reference = x->shadow.target;
+    bool is_taken = search->claims[reference] > 0 && x->shadow.nodes.count > 0;
+    bool same_name =
+        strcmp(flow_name(p->candidate, x->own.target), flow_name(p->reference, reference)) == 0;
+    return 8 * gap(x->own.layer_count, x->shadow.layer_count) + 6 * !same_sources + 2 * is_taken +
+           fmin(gap(x->own.compute_count, x->shadow.compute_count), 20) / 4 + 0.1 * !same_name;
+}
+
+nnprobe_status partners_add(const partner_search *search, const region *own, value_id reference,
+                            arena *a, partner_list *out, nnprobe_error *err)
+{
+    const pairing *p = search->pairing;
+    if (shape_count(&flow_facts(p->reference, reference)->shape) !=
+        shape_count(&flow_facts(p->candidate, own->target)->shape))
+        return NNPROBE_OK;
+    partner option = {.pair.own = *own};
+    TRY(find_shadow(search, own, reference, a, &option.pair.shadow, err));
+    if (option.pair.shadow.target == NO_VALUE)
+        return NNPROBE_OK;
+    bool same_sources = has_same_sources(p, own, &option.pair.shadow);
+    option.is_parallel = same_sources && own->layer_count == option.pair.shadow.layer_count;
+    option.distance = distance_of(search, &option.pair, same_sources);
+    index_maps maps = maps_to_try(p, own->target, reference);
+    for (size_t i = 0; i < maps.count; i++) {
+        option.pair.map = maps.items[i];
+        TRY_ALLOC(LIST_PUSH(a, out, option), err);
+        option.distance += 0.001;
+    }
+    return NNPROBE_OK;
+}
+
+typedef struct reached {
+    value_id id;
+    size_t layers;
+} reached;
+
+/* Breadth first, so that the limit on nodes cuts off the farthest. */
+static nnprobe_status descendant_sites(partner_search *search, value_id start, const region *own,
+                                       arena *a, id_list *out, nnprobe_error *err)
+{
+    const flow *f = search->pairing->reference;
+    LIST_OF(reached) queue = {0};
+    TRY_ALLOC(LIST_PUSH(a, &queue, ((reached){start, 0})), err);
+    search->visit++;
+    for (size_t next = 0; next < queue.count && next < SEARCH_NODES + own->nodes.count; next++) {
+        reached here = queue.items[next];
+        const flow_value *v = &f->values[here.id];
+        if (v->is_site)
+            TRY_ALLOC(LIST_PUSH(a, out, here.id), err);
+        for (size_t i = v->users.count; i-- > 0;) {
+            const node *user = v->users.items[i];
+            size_t layers = here.layers + flow_is_layer(f, user);
+            if (search->visits[user->index] == search->visit ||
+                layers > own->layer_count + SPARE_LAYERS)
+                continue;
+            search->visits[user->index] = search->visit;
+            for (size_t j = 0; j < user->outputs.count; j++) {
+                value_id made = user->outputs.items[j];
+                if (made != NO_VALUE && f->values[made].carries_data)
+                    TRY_ALLOC(LIST_PUSH(a, &queue, ((reached){made, layers})), err);
+            }
+        }
+    }
+    return NNPROBE_OK;
+}
+
+void partners_sort(partner_list *list, bool (*precedes)(const partner *, const partner *))
+{
+    for (size_t i = 1; i < list->count; i++) {
+        partner moving = list->items[i];
+        size_t place = i;
+        for (; place > 0 && precedes(&moving, &list->items[place - 1]); place--)
+            list->items[place] = list->items[place - 1];
+        list->items[place] = moving;
+    }
+}
+
+static bool is_closer(const partner *a, const partner *b)
+{
+    return a->distance < b->distance;
+}
+
+/* An output must be one of the reference's, unless the candidate has some to spare. */
+static nnprobe_status add_outputs(const partner_search *search, const region *own, arena *a,
+                                  partner_list *out, nnprobe_error *err)
+{
+    const flow *f = search->pairing->reference;
+    const id_list *outputs = &f->model->main->outputs;
+    for (size_t i = 0; i < outputs->count; i++)
+        if (f->values[outputs->items[i]].carries_data)
+            TRY(partners_add(search, own, outputs->items[i], a, out, err));
+    return NNPROBE_OK;
+}
+
+/* An output that is only a view of a site would tie with that site, and leads nowhere. */
+static bool is_output_view(const flow *f, value_id id)
+{
+    const flow_value *v = &f->values[id];
+    return v->is_output && v->origin != id && !flow_facts(f, id)->quantization &&
+           (v->grid || f->values[v->origin].is_site);
+}
+
+nnprobe_status partners_find(partner_search *search, const region *own, arena *a, partner_list *out,
+                             nnprobe_error *err)
+{
+    const pairing *p = search->pairing;
+    *out = (partner_list){0};
+    if (own->target == NO_VALUE)
+        return NNPROBE_OK;
+    bool is_output = p->candidate->values[own->target].is_output;
+    if (is_output)
+        TRY(add_outputs(search, own, a, out, err));
+    bool has_spare_outputs =
+        p->candidate->model->main->outputs.count > p->reference->model->main->outputs.count;
+    value_id start = outermost_source(p, own, true);
+    if (start != NO_VALUE && (out->count == 0 || has_spare_outputs)) {
+        id_list sites = {0};
+        TRY(descendant_sites(search, start, own, a, &sites, err));
+        for (size_t i = 0; i < sites.count && out->count < 2 * (size_t)MOST_PARTNERS; i++) {
+            value_id id = sites.items[i];
+            bool was_added = is_output && p->reference->values[id].is_output;
+            if (!was_added && (id == start || !is_output_view(p->reference, id)))
+                TRY(partners_add(search, own, id, a, out, err));
+        }
+    }
+    partners_sort(out, is_closer);
+    out->count = min_size(out->count, MOST_PARTNERS);
+    return NNPROBE_OK;
+}

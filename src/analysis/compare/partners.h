@@ -1,0 +1,45 @@
+/* The reference's tensors that a candidate's tensor could be paired with, by structure alone. */
+#ifndef ANALYSIS_COMPARE_PARTNERS_H
+#define ANALYSIS_COMPARE_PARTNERS_H
+
+#include "analysis/compare/pair.h"
+
+typedef struct partner {
+    pair pair;
+    /* Its region starts from exactly the partners of the candidate's sources, and holds as many
+     * layers as the candidate's. */
+    bool is_parallel;
+    double distance; /* How unlike the two regions are. It breaks ties. */
+    /* Filled by a trial. */
+    double excess;    /* See pair_stats_excess. */
+    double residual;  /* The mean square. */
+    double error;     /* Relative to the signal. */
+    bool is_rescaled; /* A gain and a shift per channel explain the difference. */
+} partner;
+
+typedef struct partner_list {
+    partner *items;
+    size_t count, capacity;
+} partner_list;
+
+typedef struct partner_search {
+    const pairing *pairing;
+    size_t *claims; /* By the reference's value: how many pairs have it. */
+    size_t *visits; /* By the reference's node: the last search that reached it. */
+    size_t visit;
+} partner_search;
+
+/* The candidate's region for a site: its nodes since the tensors paired so far. */
+nnprobe_status partners_own_region(const pairing *p, value_id site, arena *a, region *out,
+                                   nnprobe_error *err);
+/* The descendants of the sources' partners that have the right number of elements, likeliest first,
+ * each with every index map that the layouts leave open. */
+nnprobe_status partners_find(partner_search *search, const region *own, arena *a, partner_list *out,
+                             nnprobe_error *err);
+/* Adds one given tensor, if it can be computed from the sources' partners. */
+nnprobe_status partners_add(const partner_search *search, const region *own, value_id reference,
+                            arena *a, partner_list *out, nnprobe_error *err);
+/* Stable, so that equals stay in the reference's order. */
+void partners_sort(partner_list *list, bool (*precedes)(const partner *, const partner *));
+
+#endif

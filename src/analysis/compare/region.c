@@ -1,0 +1,110 @@
+#include "analysis/compare/region.h"
+
+/* Keeps the nodes sorted, last first. Each is then reached after all its users in the region. */
+static bool insert_once(const flow *f, arena *a, node_list *nodes, const node *n)
+{
+    size_t place = nodes->count, position = f->node_positions[n->index];
+    while (place > 0 && f->node_positions[nodes->items[place - 1]->index] < position)
+        place--;
+    if (place > 0 && nodes->items[place - 1] == n)
+        return true;
+    if (!LIST_PUSH(a, nodes, n))
+        return false;
+    memmove(nodes->items + place + 1, nodes->items + place,
+            (nodes->count - 1 - place) * sizeof *nodes->items);
+    nodes->items[place] = n;
+    return true;
+}
+
+static void summarise(const flow *f, region *r)
+{
+    bool only_activations_follow = true;
+    for (size_t i = r->nodes.count; i-- > 0;) {
+        const node *n = r->nodes.items[i];
+        if (flow_passes_through(f, n))
+            continue;
+        r->compute_count++;
+        r->layer_count += flow_is_layer(f, n);
+        if (only_activations_follow)
+            r->main_node = n;
+        if (only_activations_follow && flow_is_layer(f, n))
+            r->last_layer = n;
+        only_activations_follow &= flow_traits(f, n)->role == ROLE_ACTIVATION;
+    }
+    if (!r->main_node && r->nodes.count > 0)
+        r->main_node = r->nodes.items[r->nodes.count - 1];
+}
+
+nnprobe_status region_find(const flow *f, value_id target, region_boundary *stops_at,
+                           const void *context, size_t node_limit, arena *a, region *out,
+                           nnprobe_error *err)
+{
+    *out = (region){.target = target};
+    if (!flow_producer(f, target) || stops_at(context, target)) {
+        TRY_ALLOC(LIST_PUSH(a, &out->leaves, target), err);
+        return NNPROBE_OK;
+    }
+    TRY_ALLOC(insert_once(f, a, &out->nodes, flow_producer(f, target)), err);
+    for (size_t next = 0; next < out->nodes.count; next++) {
+        if (out->nodes.count > node_limit) {
+            out->target = NO_VALUE;
+            return NNPROBE_OK;
+        }
+        const node *n = out->nodes.items[next];
+        for (size_t i = 0; i < node_read_count(n); i++) {
+            value_id id = node_read(n, i);
+            if (id == NO_VALUE || session_is_constant(f->session, id))
+                continue;
+            const flow_value *v = &f->values[id];
+            if (v->carries_data && flow_producer(f, id) && !(v->is_site && stops_at(context, id)))
+                TRY_ALLOC(insert_once(f, a, &out->nodes, flow_producer(f, id)), err);
+            else if (!id_list_has(&out->leaves, id))
+                TRY_ALLOC(LIST_PUSH(a, &out->leaves, id), err);
+        }
+    }
+    for (size_t i = 0, j = out->nodes.count - 1; i < j; i++, j--) {
+        const node *swapped = out->nodes.items[i];
+        out->nodes.items[i] = out->nodes.items[j];
+        out->nodes.items[j] = swapped;
+    }
+    summarise(f, out);
+    return NNPROBE_OK;
+}
+
+nnprobe_status region_copy(arena *a, const region *r, region *out, nnprobe_error *err)
+{
+    *out = *r;
+    out->nodes.items = arena_copy(a, r->nodes.items, r->nodes.count, sizeof *r->nodes.items);
+    out->leaves.items = arena_copy(a, r->leaves.items, r->leaves.count, sizeof *r->leaves.items);
+    out->nodes.capacity = r->nodes.count;
+    out->leaves.capacity = r->leaves.count;
+    return out->nodes.items && out->leaves.items ? NNPROBE_OK : error_no_memory(err);
+}
+
+static bool has_run(const node *n, const run *on)
+{
+    for (size_t i = 0; i < n->outputs.count; i++)
+        if (n->outputs.items[i] != NO_VALUE && !run_peek(on, n->outputs.items[i]))
+            return false;
+    return true;
+}
+
+nnprobe_status region_run(const flow *f, const region *r, run *on, nnprobe_error *err)
+{
+    for (size_t i = 0; i < r->nodes.count; i++)
+        if (!has_run(r->nodes.items[i], on))
+            TRY_AT(run_node(on, r->nodes.items[i], err), err, "%s", f->model->path);
+    return NNPROBE_OK;
+}
+
+void region_clear(const region *r, run *on)
+{
+    for (size_t i = 0; i < r->leaves.count; i++)
+        run_drop(on, r->leaves.items[i]);
+    for (size_t i = 0; i < r->nodes.count; i++) {
+        const id_list *outputs = &r->nodes.items[i]->outputs;
+        for (size_t j = 0; j < outputs->count; j++)
+            if (outputs->items[j] != NO_VALUE)
+                run_drop(on, outputs->items[j]);
+    }
+}

@@ -1,0 +1,260 @@
+#include "analysis/compare/rounding.h"
+
+#include <math.h>
+
+#include "analysis/compare/weights.h"
+#include "base/numbers.h"
+#include "ops/direct.h"
+
+/* The nodes after a hidden rounding may amplify it; there is no telling by how much. */
+static const double HIDDEN_GAIN = 4;
+/* However coarse the hidden tensors are, they do not excuse any error at all. */
+static const double MOST_HIDDEN_NOISE = 0.02;
+
+double float_variance(double precision)
+{
+    enum { FLOAT32_ROUNDINGS = 64 };
+    return square(fmax(precision, FLOAT32_ROUNDINGS * dtype_precision(DTYPE_FLOAT32)));
+}
+
+channel_split split_at_axis(const shape *s, int axis)
+{
+    if (axis < 0 || axis >= s->rank)
+        return (channel_split){1, 1, shape_count(s)};
+    return (channel_split){(size_t)shape_product(s, 0, axis), (size_t)s->dims[axis],
+                           (size_t)shape_product(s, axis + 1, s->rank)};
+}
+
+static error_sums sums_of(const tensor *real)
+{
+    error_sums sums = {0};
+    error_sums_add(&sums, real->data, real->data, tensor_count(real));
+    return sums;
+}
+
+static double mean_square(const error_sums *sums)
+{
+    return sums->count ? sums->signal / (double)sums->count : 0;
+}
+
+static nnprobe_status sums_of_value(const flow *f, value_id id, const tensor *t, error_sums *out,
+                                    nnprobe_error *err)
+{
+    tensor real;
+    TRY(tensor_to_real(t, flow_facts(f, id)->quantization, &real, err));
+    *out = sums_of(&real);
+    tensor_release(&real);
+    return NNPROBE_OK;
+}
+
+static nnprobe_status study_layer(flow *f, const node *n, constant_rounding *out,
+                                  nnprobe_error *err)
+{
+    const layer_traits *layer = &flow_traits(f, n)->layer;
+    value_id id = node_input(n, layer->weight_input);
+    size_t channels = layer_output_channels(f, n);
+    if (channels == 0 || shape_count(&flow_facts(f, id)->shape) == 0)
+        return NNPROBE_OK;
+    double *variances = ARENA_NEW(&f->arena, double, channels);
+    TRY_ALLOC(variances, err);
+    tensor weights;
+    TRY(weights_load(f, id, &weights, err));
+    int axis = channels > 1 ? layer->weight_order.axes[0] : -1;
+    channel_energy_add(weights.data, NULL, split_at_axis(&weights.shape, axis), variances);
+    out->channels = channels;
+    out->depth = tensor_count(&weights) / channels;
+    out->weight_variances = variances;
+    tensor_release(&weights);
+    model_evict(f->model, model_value(f->model, id));
+
+    stored_precision stored = weights_precision(f, id);
+    bool is_per_channel = stored.grid && stored.grid->count == channels && stored.axis == axis;
+    /* Integers whose scale is applied later, as after ONNX's MatMulInteger, have a step of 1. */
+    double step = stored.grid ? quantization_step(stored.grid) : stored.precision == 0;
+    for (size_t c = 0; c < channels; c++) {
+        double energy = variances[c] / (double)out->depth;
+        out->weight_energy += energy / (double)channels;
+        variances[c] = step_variance(is_per_channel ? stored.grid->scales[c] : step) +
+                       energy * float_variance(stored.precision);
+    }
+    return NNPROBE_OK;
+}
+
+static nnprobe_status study_operand(const flow *f, value_id id, bool is_bias,
+                                    constant_rounding *out, nnprobe_error *err)
+{
+    stored_precision stored = weights_precision(f, id);
+    if (!stored.grid && stored.precision <= dtype_precision(DTYPE_FLOAT32))
+        return NNPROBE_OK;
+    tensor real;
+    TRY(weights_load(f, id, &real, err));
+    error_sums sums = sums_of(&real);
+    tensor_release(&real);
+    double energy = mean_square(&sums);
+    double variance = energy * float_variance(stored.precision) +
+                      (stored.grid ? step_variance(quantization_step(stored.grid)) : 0);
+    out->added += variance;
+    if (!is_bias && energy > 0)
+        out->multiplied += fmin(variance / energy, MOST_HIDDEN_NOISE);
+    return NNPROBE_OK;
+}
+
+static nnprobe_status study_node(flow *f, const node *n, nnprobe_error *err)
+{
+    constant_rounding *out = &f->constant_rounding[n->index];
+    const layer_traits *layer = &flow_traits(f, n)->layer;
+    for (size_t i = 0; i < n->inputs.count; i++) {
+        value_id id = n->inputs.items[i];
+        if (id == NO_VALUE || !session_is_constant(f->session, id))
+            continue;
+        if (layer->present && i == layer->weight_input)
+            TRY(study_layer(f, n, out, err));
+        else
+            TRY(study_operand(f, id, layer->present && (int)i == layer->bias_input, out, err));
+    }
+    return NNPROBE_OK;
+}
+
+nnprobe_status rounding_study_constants(flow *f, nnprobe_error *err)
+{
+    f->constant_rounding = ARENA_NEW(&f->arena, constant_rounding, f->model->main->node_count);
+    TRY_ALLOC(f->constant_rounding, err);
+    for (size_t i = 0; i < f->order->count; i++) {
+        const node *n = f->order->items[i];
+        value_id result = n->outputs.count ? n->outputs.items[0] : NO_VALUE;
+        if (result != NO_VALUE && f->values[result].carries_data && !flow_passes_through(f, n))
+            TRY_AT(study_node(f, n, err), err, "node %s", node_label(n).text);
+    }
+    return NNPROBE_OK;
+}
+
+/* A float tensor that meets integer weights in one node is quantized on the fly, to 8 bits. */
+static double on_the_fly_variance(const flow *f, const node *n, const error_sums *input)
+{
+    const layer_traits *layer = &flow_traits(f, n)->layer;
+    if (!dtype_is_float(flow_facts(f, node_input(n, layer->data_input))->dtype) ||
+        dtype_is_float(flow_facts(f, node_input(n, layer->weight_input))->dtype))
+        return 0;
+    return step_variance(fmax(-input->low, input->high) / INT8_MAX);
+}
+
+/* Each output sums `depth` products, and each product carries its weight's rounding error. */
+static nnprobe_status spread_weight_rounding(const flow *f, const node *n, const tensor *input,
+                                             arena *a, rounding_budget *out, nnprobe_error *err)
+{
+    const node_traits *traits = flow_traits(f, n);
+    const constant_rounding *weights = &f->constant_rounding[n->index];
+    size_t groups = (size_t)max_int(traits->layer.groups, 1);
+    double *group_energies = ARENA_NEW(a, double, groups);
+    TRY_ALLOC(out->channel_variances = ARENA_NEW(a, double, weights->channels), err);
+    TRY_ALLOC(group_energies, err);
+    error_sums sums = sums_of(input);
+    channel_split split = split_at_axis(
+        &input->shape, traits->channels == CHANNELS_FIRST ? 1 : input->shape.rank - 1);
+    if (groups > 1 && split.channels % groups == 0 && weights->channels % groups == 0) {
+        split = (channel_split){split.outer, groups, split.inner * (split.channels / groups)};
+        channel_energy_add(input->data, NULL, split, group_energies);
+    } else {
+        groups = 1;
+        group_energies[0] = sums.signal;
+    }
+
+    double depth = (double)weights->depth, per_group = (double)sums.count / (double)groups;
+    double from_input = on_the_fly_variance(f, n, &sums) * weights->weight_energy;
+    double peak_energy = square(fmax(-sums.low, sums.high));
+    out->channels = weights->channels;
+    for (size_t c = 0; c < out->channels && sums.count > 0; c++) {
+        double energy = group_energies[c / (out->channels / groups)] / per_group;
+        out->channel_variances[c] = depth * (energy * weights->weight_variances[c] + from_input);
+        out->peak_variance = fmax(
+            out->peak_variance, depth * (peak_energy * weights->weight_variances[c] + from_input));
+    }
+    return NNPROBE_OK;
+}
+
+static nnprobe_status rounding_of_layer(const flow *f, const node *n, const run *on, arena *a,
+                                        rounding_budget *out, nnprobe_error *err)
+{
+    value_id id = node_input(n, flow_traits(f, n)->layer.data_input);
+    if (f->constant_rounding[n->index].channels == 0 || !run_peek(on, id))
+        return NNPROBE_OK;
+    tensor input;
+    TRY(tensor_to_real(run_peek(on, id), flow_facts(f, id)->quantization, &input, err));
+    nnprobe_status status = spread_weight_rounding(f, n, &input, a, out, err);
+    tensor_release(&input);
+    return status;
+}
+
+/* Later nodes may rescale an inner layer's result, so its noise carries over as a ratio. */
+static nnprobe_status add_inner_layer(const flow *f, const node *n, const run *on, arena *a,
+                                      rounding_budget *budget, nnprobe_error *err)
+{
+    rounding_budget own = {0};
+    error_sums result;
+    value_id id = n->outputs.items[0];
+    TRY(rounding_of_layer(f, n, on, a, &own, err));
+    TRY(sums_of_value(f, id, run_peek(on, id), &result, err));
+    for (size_t c = 0; c < own.channels && result.signal > 0; c++)
+        budget->relative +=
+            HIDDEN_GAIN * own.channel_variances[c] / (double)own.channels / mean_square(&result);
+    return NNPROBE_OK;
+}
+
+nnprobe_status rounding_add_hidden(const flow *f, const region *r, value_id id, const tensor *t,
+                                   rounding_budget *budget, nnprobe_error *err)
+{
+    const flow_value *v = &f->values[id];
+    if (!v->grid && v->precision <= dtype_precision(DTYPE_FLOAT32) && v->precision > 0)
+        return NNPROBE_OK;
+    error_sums sums;
+    TRY(sums_of_value(f, id, t, &sums, err));
+    double energy = mean_square(&sums), variance = energy * float_variance(v->precision);
+    if (v->grid)
+        variance += step_variance(quantization_step(v->grid));
+    if (!v->grid && v->precision == 0) {
+        /* Bytes with a scale that is worked out while running, and so with any zero point. */
+        variance = step_variance(1);
+        energy = square((sums.high - sums.low) / 16);
+    }
+    if (energy > 0)
+        budget->relative += HIDDEN_GAIN * variance / energy;
+    /* A difference can be far smaller than its terms, yet keeps their errors. */
+    if (r->layer_count == 0 && (v->grid || v->precision > 0))
+        budget->absolute += variance;
+    return NNPROBE_OK;
+}
+
+static bool is_rounded_anew(const flow *f, const node *n, value_id id)
+{
+    const flow_value *v = &f->values[id];
+    if (!v->carries_data)
+        return false;
+    if (!v->is_site)
+        return !v->grid && dtype_in(flow_facts(f, id)->dtype, DTYPES_BYTE) &&
+               !flow_passes_through(f, n);
+    /* Padding, slicing and the like keep their input's quantization, and round nothing. */
+    value_id input = node_input(n, 0);
+    return !v->grid || flow_traits(f, n)->window.rank > 0 || input == NO_VALUE ||
+           !quantization_equal(v->grid, f->values[input].grid);
+}
+
+nnprobe_status rounding_of_region(const flow *f, const region *r, const run *on, arena *a,
+                                  rounding_budget *out, nnprobe_error *err)
+{
+    *out = (rounding_budget){0};
+    for (size_t i = 0; i < r->nodes.count; i++) {
+        const node *n = r->nodes.items[i];
+        out->absolute += f->constant_rounding[n->index].added;
+        out->relative += f->constant_rounding[n->index].multiplied;
+        if (n == r->last_layer)
+            TRY(rounding_of_layer(f, n, on, a, out, err));
+        else if (flow_is_layer(f, n))
+            TRY(add_inner_layer(f, n, on, a, out, err));
+        for (size_t j = 0; j < n->outputs.count; j++) {
+            value_id id = n->outputs.items[j];
+            if (id != NO_VALUE && id != r->target && is_rounded_anew(f, n, id))
+                TRY(rounding_add_hidden(f, r, id, run_peek(on, id), out, err));
+        }
+    }
+    return NNPROBE_OK;
+}

@@ -1,0 +1,61 @@
+#include "analysis/compare/tape.h"
+
+#include <stdlib.h>
+
+nnprobe_status tape_create(const flow *f, const bool *wanted, thread_pool *pool, tape *out,
+                           nnprobe_error *err)
+{
+    *out = (tape){.flow = f, .wanted = wanted};
+    TRY_ALLOC(out->held = calloc(f->model->values.count + 1, sizeof *out->held), err);
+    return run_create(f->session, pool, &out->run, err);
+}
+
+void tape_free(tape *t)
+{
+    if (t->held)
+        tensors_release(t->held, t->flow->model->values.count);
+    free(t->held);
+    if (t->run)
+        run_destroy(t->run);
+    *t = (tape){0};
+}
+
+static void keep_wanted(tape *t, const id_list *ids)
+{
+    for (size_t i = 0; i < ids->count; i++) {
+        value_id id = ids->items[i];
+        const tensor *made = id != NO_VALUE && t->wanted[id] ? run_peek(t->run, id) : NULL;
+        if (made)
+            tensor_replace(&t->held[id], tensor_share(made));
+    }
+}
+
+void tape_start(tape *t, const tensor *inputs)
+{
+    const id_list *ids = &t->flow->model->main->inputs;
+    tensors_release(t->held, t->flow->model->values.count);
+    run_reset(t->run);
+    for (size_t i = 0; i < ids->count; i++)
+        run_set(t->run, ids->items[i], &inputs[i]);
+    keep_wanted(t, ids);
+}
+
+nnprobe_status tape_get(tape *t, value_id id, const tensor **out, nnprobe_error *err)
+{
+    const char *path = t->flow->model->path;
+    while (!t->held[id].data) {
+        const node *next = run_next(t->run);
+        if (!next)
+            return error_invalid(err, "%s: tensor \"%s\" is never computed", path,
+                                 flow_name(t->flow, id));
+        TRY_AT(run_step(t->run, err), err, "%s", path);
+        keep_wanted(t, &next->outputs);
+    }
+    *out = &t->held[id];
+    return NNPROBE_OK;
+}
+
+void tape_drop(tape *t, value_id id)
+{
+    tensor_release(&t->held[id]);
+}

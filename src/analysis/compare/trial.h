@@ -1,0 +1,28 @@
+/* Tries possible partners on the first few samples. */
+#ifndef ANALYSIS_COMPARE_TRIAL_H
+#define ANALYSIS_COMPARE_TRIAL_H
+
+#include "analysis/compare/local_run.h"
+#include "analysis/compare/partners.h"
+
+enum { MAX_PROBES = 4 };
+
+typedef struct trial_ground {
+    local_run local;
+    size_t probe_count;
+    sample_tapes probes[MAX_PROBES];
+} trial_ground;
+
+/* Measures partners that share one `own` region. */
+nnprobe_status trial_measure(trial_ground *ground, partner *options, size_t count,
+                             nnprobe_error *err);
+/* Measures the likely partners, and the others if none of those agrees; then puts those that agree
+ * first, best first, and drops those that it did not measure. */
+nnprobe_status trial_rank(trial_ground *ground, partner_list *options, nnprobe_error *err);
+
+static inline bool partner_agrees(const partner *option)
+{
+    return option->excess <= 1;
+}
+
+#endif

@@ -1,0 +1,123 @@
+#include "analysis/compare/walk.h"
+
+#include "analysis/compare/miss.h"
+#include "base/numbers.h"
+
+/* The walk keeps all of the reference's activations for each sample that it tries. */
+static size_t affordable_probes(const flow *reference)
+{
+    const size_t budget = (size_t)128 << 20;
+    size_t per_sample = 1;
+    for (size_t i = 0; i < reference->sites.count; i++) {
+        const value_facts *site = flow_facts(reference, reference->sites.items[i]);
+        per_sample += shape_count(&site->shape) * dtype_size(site->dtype);
+    }
+    return max_size(1, budget / per_sample);
+}
+
+static const bool *values_to_keep(const flow *f, bool with_sites, arena *a)
+{
+    bool *wanted = ARENA_NEW(a, bool, f->model->values.count);
+    for (size_t id = 0; wanted && id < f->model->values.count; id++) {
+        const flow_value *v = &f->values[id];
+        wanted[id] = v->carries_data ? with_sites && v->is_site : v->users.count > 0;
+    }
+    return wanted;
+}
+
+static nnprobe_status prepare(walk *w, const feed *inputs, thread_pool *pool, nnprobe_error *err)
+{
+    pairing *p = w->pairing;
+    const bool *from_reference = values_to_keep(p->reference, true, &p->arena);
+    const bool *from_candidate = values_to_keep(p->candidate, false, &p->arena);
+    p->by_candidate = ARENA_NEW(&p->arena, pair *, p->candidate->model->values.count);
+    w->search = (partner_search){
+        .pairing = p,
+        .claims = ARENA_NEW(&p->arena, size_t, p->reference->model->values.count),
+        .visits = ARENA_NEW(&p->arena, size_t, p->reference->model->main->node_count)};
+    TRY_ALLOC(from_reference && from_candidate && p->by_candidate && w->search.claims &&
+                  w->search.visits,
+              err);
+    TRY(local_run_create(p, pool, &w->ground.local, err));
+
+    size_t wanted = min_size(inputs->ahead_count, affordable_probes(p->reference));
+    for (size_t i = 0; i < wanted; i++) {
+        if (!feed_same_shapes(inputs, &inputs->ahead[0], &inputs->ahead[i]))
+            continue;
+        sample_tapes *probe = &w->ground.probes[w->ground.probe_count++];
+        TRY(tape_create(p->reference, from_reference, pool, &probe->reference, err));
+        TRY(tape_create(p->candidate, from_candidate, pool, &probe->candidate, err));
+        tape_start(&probe->reference, inputs->ahead[i].reference);
+        tape_start(&probe->candidate, inputs->ahead[i].candidate);
+    }
+    return NNPROBE_OK;
+}
+
+static nnprobe_status keep_pair(walk *w, const pair *found, nnprobe_error *err)
+{
+    pairing *p = w->pairing;
+    pair *kept = arena_copy(&p->arena, found, 1, sizeof *found);
+    TRY_ALLOC(kept, err);
+    TRY(region_copy(&p->arena, &found->own, &kept->own, err));
+    TRY(region_copy(&p->arena, &found->shadow, &kept->shadow, err));
+    TRY_ALLOC(LIST_PUSH(&p->arena, &p->pairs, kept), err);
+    p->by_candidate[kept->own.target] = kept;
+    w->search.claims[kept->shadow.target]++;
+    return NNPROBE_OK;
+}
+
+static nnprobe_status anchor_inputs(walk *w, const feed *inputs, nnprobe_error *err)
+{
+    const id_list *ours = &w->pairing->candidate->model->main->inputs;
+    const id_list *theirs = &w->pairing->reference->model->main->inputs;
+    for (size_t i = 0; i < ours->count; i++) {
+        value_id *own = &ours->items[i], *other = &theirs->items[inputs->links[i].reference];
+        pair anchor = {
+            .own = {.target = *own}, .shadow = {.target = *other}, .map = inputs->links[i].map};
+        TRY(keep_pair(w, &anchor, err));
+    }
+    return NNPROBE_OK;
+}
+
+static nnprobe_status pair_site(walk *w, size_t site, arena *a, nnprobe_error *err)
+{
+    partner_list options;
+    TRY(walk_rank_partners(w, site, a, &options, err));
+    if (options.count == 0)
+        return NNPROBE_OK;
+    if (partner_agrees(&options.items[0]))
+        return keep_pair(w, &options.items[0].pair, err);
+    const pair *chosen;
+    TRY(miss_resolve(w, site, &options, a, &chosen, err));
+    return chosen ? keep_pair(w, chosen, err) : NNPROBE_OK;
+}
+
+static nnprobe_status pair_sites(walk *w, nnprobe_error *err)
+{
+    const flow *f = w->pairing->candidate;
+    for (size_t site = f->model->main->inputs.count; site < f->sites.count; site++) {
+        arena scratch = {0};
+        nnprobe_status status = pair_site(w, site, &scratch, err);
+        arena_free(&scratch);
+        TRY(status);
+    }
+    return NNPROBE_OK;
+}
+
+nnprobe_status walk_pairs(const flow *reference, const flow *candidate, const feed *inputs,
+                          thread_pool *pool, pairing *out, nnprobe_error *err)
+{
+    *out = (pairing){.reference = reference, .candidate = candidate};
+    walk w = {.pairing = out};
+    nnprobe_status status = prepare(&w, inputs, pool, err);
+    if (status == NNPROBE_OK)
+        status = anchor_inputs(&w, inputs, err);
+    if (status == NNPROBE_OK)
+        status = pair_sites(&w, err);
+    for (size_t i = 0; i < w.ground.probe_count; i++) {
+        tape_free(&w.ground.probes[i].reference);
+        tape_free(&w.ground.probes[i].candidate);
+    }
+    local_run_free(&w.ground.local);
+    return status;
+}

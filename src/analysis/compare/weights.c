@@ -1,0 +1,66 @@
+#include "analysis/compare/weights.h"
+
+#include <math.h>
+
+#include "ops/direct.h"
+
+stored_precision weights_precision(const flow *f, value_id id)
+{
+    stored_precision result = {.axis = -1};
+    /* Which axis of the tensor reached so far each axis of `id` was. */
+    permutation source_axis = permutation_identity(flow_facts(f, id)->shape.rank);
+    for (;;) {
+        const value_facts *known = flow_facts(f, id);
+        result.precision = fmax(result.precision, dtype_precision(known->dtype));
+        if (known->quantization) {
+            result.grid = known->quantization;
+            for (int i = 0; i < source_axis.rank; i++)
+                if (source_axis.axes[i] == result.grid->axis && result.grid->block_size == 0)
+                    result.axis = i;
+            return result;
+        }
+        const node *producer = flow_producer(f, id);
+        if (!producer || !flow_passes_through(f, producer))
+            return result;
+        const permutation *transpose = &flow_traits(f, producer)->transpose;
+        id = producer->inputs.items[0];
+        if (transpose->rank > 0) {
+            for (int i = 0; i < source_axis.rank; i++)
+                source_axis.axes[i] = transpose->axes[source_axis.axes[i]];
+        } else if (!shape_equal(&known->shape, &flow_facts(f, id)->shape)) {
+            source_axis.rank = 0;
+        }
+    }
+}
+
+nnprobe_status weights_load(const flow *f, value_id id, tensor *out, nnprobe_error *err)
+{
+    tensor stored;
+    TRY(session_constant(f->session, id, &stored, err));
+    nnprobe_status status = tensor_to_real(&stored, flow_facts(f, id)->quantization, out, err);
+    tensor_release(&stored);
+    return status;
+}
+
+nnprobe_status weights_of_layer(const flow *f, const node *layer, tensor *out, nnprobe_error *err)
+{
+    const layer_traits *traits = &flow_traits(f, layer)->layer;
+    tensor real;
+    TRY(weights_load(f, node_input(layer, traits->weight_input), &real, err));
+    if (traits->weight_order.rank != real.shape.rank) {
+        *out = real;
+        return NNPROBE_OK;
+    }
+    nnprobe_status status = tensor_transpose(&real, &traits->weight_order, out, err);
+    tensor_release(&real);
+    return status;
+}
+
+size_t layer_output_channels(const flow *f, const node *layer)
+{
+    const layer_traits *traits = &flow_traits(f, layer)->layer;
+    const shape *stored = &flow_facts(f, node_input(layer, traits->weight_input))->shape;
+    if (stored->rank < 2 || traits->weight_order.rank != stored->rank)
+        return 1;
+    return (size_t)stored->dims[traits->weight_order.axes[0]];
+}

@@ -1,0 +1,2 @@
+#define ERROR_LOOPS error_loops_avx2
+#include "kernels/error_loops_body.h"

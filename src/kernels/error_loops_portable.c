@@ -1,0 +1,2 @@
+#define ERROR_LOOPS error_loops_portable
+#include "kernels/error_loops_body.h"
