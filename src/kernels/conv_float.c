@@ -9,7 +9,7 @@
 
 /* A tile's windows are copied side by side (im2col) and multiplied by the weights. The copy should
  * stay in the cache, but BLIS repacks the weights for each tile, so tiles cannot be tiny. */
-enum { TILE_FLOATS = 1 << 17, LEAST_POSITIONS = 192, MOST_POSITIONS = 1536, TILE_OUTPUTS = 768 };
+enum { TILE_FLOATS = 1 << 16, LEAST_POSITIONS = 96, MOST_POSITIONS = 192, TILE_OUTPUTS = 768 };
 
 typedef struct conv_job {
     const float_conv *conv;

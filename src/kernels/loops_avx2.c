@@ -129,40 +129,67 @@ static void transpose_words(const void *in, size_t in_stride, void *out, size_t 
         transpose_blocks(4, 8, in, in_stride, out, out_stride, rows, columns);
 }
 
+typedef uint32_t sum_vector __attribute__((vector_size(32)));
+
+typedef struct row_sums {
+    sum_vector left, right;
+} row_sums;
+
 /* vpmaddwd is exact, unlike the byte instruction vpmaddubsw, which saturates. */
-static ALWAYS_INLINE void multiply_rows(const integer_tile *tile, int rows,
+static ALWAYS_INLINE row_sums add_pair(row_sums sums, const int16_t *pair, __m256i left,
+                                       __m256i right)
+{
+    int32_t bits;
+    memcpy(&bits, pair, sizeof bits);
+    __m256i x = _mm256_set1_epi32(bits);
+    sum_vector a = sums.left + (sum_vector)_mm256_madd_epi16(x, left);
+    sum_vector b = sums.right + (sum_vector)_mm256_madd_epi16(x, right);
+    /* Keeps the compiler from starting later rows' products early, which spills the sums. */
+    __asm__("" : "+x"(a), "+x"(b));
+    return (row_sums){a, b};
+}
+
+static ALWAYS_INLINE void store_sums(row_sums sums, int32_t *out)
+{
+    _mm256_storeu_si256((__m256i *)out, (__m256i)sums.left);
+    _mm256_storeu_si256((__m256i *)out + 1, (__m256i)sums.right);
+}
+
+/* The sums have names because GCC keeps an array of them in memory. */
+static ALWAYS_INLINE void multiply_rows(const integer_tile *tile, bool all_rows,
                                         int32_t out[TILE_ROWS][TILE_COLUMNS])
 {
-    __m256i sums[TILE_ROWS][2] = {{{0}}};
+    row_sums s0 = {{0}}, s1 = s0, s2 = s0, s3 = s0, s4 = s0, s5 = s0;
     const __m256i *weights = (const __m256i *)tile->weights;
     for (size_t run = 0; run < tile->runs; run++) {
         size_t first = tile->run_offsets[run], end = first + 2 * tile->pairs;
         for (size_t at = first; at < end; at += 2, weights += 2) {
             __m256i left = _mm256_loadu_si256(weights), right = _mm256_loadu_si256(weights + 1);
-            for (int r = 0; r < rows; r++) {
-                int32_t pair;
-                memcpy(&pair, tile->rows[r] + at, sizeof pair);
-                __m256i x = _mm256_set1_epi32(pair);
-                sums[r][0] = _mm256_add_epi32(sums[r][0], _mm256_madd_epi16(x, left));
-                sums[r][1] = _mm256_add_epi32(sums[r][1], _mm256_madd_epi16(x, right));
-                /* Keeps the compiler from hoisting later rows' products, which spills the sums. */
-                __asm__("" : "+x"(sums[r][0]), "+x"(sums[r][1]));
+            s0 = add_pair(s0, tile->rows[0] + at, left, right);
+            s1 = add_pair(s1, tile->rows[1] + at, left, right);
+            if (all_rows) {
+                s2 = add_pair(s2, tile->rows[2] + at, left, right);
+                s3 = add_pair(s3, tile->rows[3] + at, left, right);
+                s4 = add_pair(s4, tile->rows[4] + at, left, right);
+                s5 = add_pair(s5, tile->rows[5] + at, left, right);
             }
         }
     }
-    for (int r = 0; r < rows; r++) {
-        _mm256_storeu_si256((__m256i *)out[r], sums[r][0]);
-        _mm256_storeu_si256((__m256i *)out[r] + 1, sums[r][1]);
-    }
+    store_sums(s0, out[0]);
+    store_sums(s1, out[1]);
+    store_sums(s2, out[2]);
+    store_sums(s3, out[3]);
+    store_sums(s4, out[4]);
+    store_sums(s5, out[5]);
 }
 
 static void multiply_tile(const integer_tile *tile, size_t rows,
                           int32_t out[TILE_ROWS][TILE_COLUMNS])
 {
     if (rows <= 2)
-        multiply_rows(tile, 2, out);
+        multiply_rows(tile, false, out);
     else
-        multiply_rows(tile, TILE_ROWS, out);
+        multiply_rows(tile, true, out);
 }
 
 #define LOOPS_NAME loops_avx2
