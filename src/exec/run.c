@@ -1,0 +1,238 @@
+#include "exec/run.h"
+
+#include <stdlib.h>
+
+#include "exec/session_parts.h"
+
+typedef struct held_value {
+    tensor tensor;
+    bool is_overwritten;
+} held_value;
+
+struct run {
+    session *session;
+    const model *model;
+    value_source source;
+    subgraph_runner subgraphs;
+    run_hook *hook;
+    void *hook_context;
+    held_value *held; /* By value. */
+    bool *is_running; /* By graph. */
+    size_t depth;
+    size_t position;      /* In the main graph's order. */
+    const node *previous; /* The last step, whose tensors are still to be dropped. */
+};
+
+const tensor *run_peek(const run *r, value_id id)
+{
+    return id != NO_VALUE && r->held[id].tensor.data ? &r->held[id].tensor : NULL;
+}
+
+nnprobe_status run_get(run *r, value_id id, tensor *out, nnprobe_error *err)
+{
+    if (id == NO_VALUE)
+        return error_invalid(err, "a tensor is missing");
+    if (!run_peek(r, id))
+        return session_constant(r->session, id, out, err);
+    *out = tensor_share(run_peek(r, id));
+    return NNPROBE_OK;
+}
+
+/* Takes `t` over. */
+static void hold(run *r, value_id id, tensor t, bool is_overwritten)
+{
+    if (id == NO_VALUE) {
+        tensor_release(&t);
+        return;
+    }
+    tensor_replace(&r->held[id].tensor, t);
+    r->held[id].is_overwritten = is_overwritten;
+}
+
+void run_set(run *r, value_id id, const tensor *t)
+{
+    hold(r, id, tensor_share(t), true);
+}
+
+void run_drop(run *r, value_id id)
+{
+    hold(r, id, (tensor){0}, false);
+}
+
+static operand describe(void *context, value_id id)
+{
+    const run *r = context;
+    const tensor *t = run_peek(r, id);
+    if (!t)
+        return constants_describe(session_constants(r->session), id);
+    return (operand){t->dtype, &t->shape, t, .is_overwritten = r->held[id].is_overwritten};
+}
+
+static nnprobe_status fetch(void *context, value_id id, tensor *out, nnprobe_error *err)
+{
+    return run_get(context, id, out, err);
+}
+
+static nnprobe_status compute(run *r, const node *n, nnprobe_error *err)
+{
+    plan *made;
+    TRY(session_plan(r->session, n, &r->source, &made, err));
+    tensor *outputs = calloc(n->outputs.count + 1, sizeof *outputs);
+    nnprobe_status status =
+        outputs ? plan_run(made, &r->source, outputs, err) : error_no_memory(err);
+    for (size_t i = 0; status == NNPROBE_OK && i < n->outputs.count; i++)
+        hold(r, n->outputs.items[i], outputs[i], false);
+    free(outputs);
+    plan_release(made);
+    return status;
+}
+
+nnprobe_status run_node(run *r, const node *n, nnprobe_error *err)
+{
+    TRY_AT(compute(r, n, err), err, "node %s", node_label(n).text);
+    return r->hook ? r->hook(r->hook_context, r, n, err) : NNPROBE_OK;
+}
+
+static void drop_if_last(run *r, const node *n, value_id id)
+{
+    if (id != NO_VALUE && session_last_user(r->session, id) == n)
+        run_drop(r, id);
+}
+
+static void drop_finished(run *r, const node *n)
+{
+    for (size_t i = 0; i < node_read_count(n); i++)
+        drop_if_last(r, n, node_read(n, i));
+    for (size_t i = 0; i < n->outputs.count; i++)
+        drop_if_last(r, n, n->outputs.items[i]);
+}
+
+static bool is_folded(const run *r, const node *n)
+{
+    return session_constants(r->session)->is_folded[n->serial];
+}
+
+static nnprobe_status run_subgraph(run *r, const graph *g, tensor *outputs, nnprobe_error *err)
+{
+    const node_list *order = session_order(r->session, g);
+    for (size_t i = 0; i < order->count; i++) {
+        if (is_folded(r, order->items[i]))
+            continue;
+        TRY(run_node(r, order->items[i], err));
+        drop_finished(r, order->items[i]);
+    }
+    for (size_t i = 0; i < g->outputs.count; i++)
+        TRY(run_get(r, g->outputs.items[i], &outputs[i], err));
+    return NNPROBE_OK;
+}
+
+static void drop_own(run *r, const graph *g, const id_list *ids)
+{
+    for (size_t i = 0; i < ids->count; i++)
+        if (ids->items[i] != NO_VALUE && model_value(r->model, ids->items[i])->owner == g)
+            run_drop(r, ids->items[i]);
+}
+
+static nnprobe_status call_subgraph(void *context, const graph *g, const tensor *inputs,
+                                    tensor *outputs, nnprobe_error *err)
+{
+    run *r = context;
+    if (r->is_running[g->index] || g == r->model->main)
+        return error_unsupported(err, "the graph \"%s\" calls itself", g->name);
+    if (r->depth == MAX_GRAPH_NESTING)
+        return error_limit(err, "calls are nested over %d deep", MAX_GRAPH_NESTING);
+    for (size_t i = 0; i < g->inputs.count; i++)
+        hold(r, g->inputs.items[i], tensor_share(&inputs[i]), false);
+    for (size_t i = 0; i < g->outputs.count; i++)
+        outputs[i] = (tensor){0};
+    r->is_running[g->index] = true;
+    r->depth++;
+    nnprobe_status status = run_subgraph(r, g, outputs, err);
+    r->depth--;
+    r->is_running[g->index] = false;
+    drop_own(r, g, &g->inputs);
+    drop_own(r, g, &g->outputs);
+    if (status != NNPROBE_OK)
+        tensors_release(outputs, g->outputs.count);
+    return status;
+}
+
+static void skip_folded(run *r)
+{
+    while (run_next(r) && is_folded(r, run_next(r)))
+        r->position++;
+}
+
+nnprobe_status run_create(session *s, thread_pool *pool, run **out, nnprobe_error *err)
+{
+    run *r = calloc(1, sizeof *r);
+    TRY_ALLOC(r, err);
+    r->session = s;
+    r->model = session_model(s);
+    r->subgraphs = (subgraph_runner){r, call_subgraph};
+    r->source = (value_source){r, describe, fetch, &r->subgraphs, pool};
+    r->held = calloc(r->model->values.count + 1, sizeof *r->held);
+    r->is_running = calloc(r->model->graphs.count + 1, sizeof *r->is_running);
+    if (!r->held || !r->is_running) {
+        run_destroy(r);
+        return error_no_memory(err);
+    }
+    skip_folded(r);
+    *out = r;
+    return NNPROBE_OK;
+}
+
+void run_destroy(run *r)
+{
+    if (!r)
+        return;
+    if (r->held)
+        run_reset(r);
+    free(r->held);
+    free(r->is_running);
+    free(r);
+}
+
+void run_set_hook(run *r, run_hook *hook, void *context)
+{
+    r->hook = hook;
+    r->hook_context = context;
+}
+
+void run_reset(run *r)
+{
+    for (size_t i = 0; i < r->model->values.count; i++)
+        if (r->held[i].tensor.data)
+            run_drop(r, (value_id)i);
+    r->position = 0;
+    r->previous = NULL;
+    skip_folded(r);
+}
+
+const node *run_next(const run *r)
+{
+    const node_list *order = session_order(r->session, r->model->main);
+    return r->position < order->count ? order->items[r->position] : NULL;
+}
+
+nnprobe_status run_step(run *r, nnprobe_error *err)
+{
+    const node *n = run_next(r);
+    if (r->previous)
+        drop_finished(r, r->previous);
+    r->previous = NULL;
+    if (!n)
+        return NNPROBE_OK;
+    TRY(run_node(r, n, err));
+    r->previous = n;
+    r->position++;
+    skip_folded(r);
+    return NNPROBE_OK;
+}
+
+nnprobe_status run_to_end(run *r, nnprobe_error *err)
+{
+    while (run_next(r))
+        TRY(run_step(r, err));
+    return NNPROBE_OK;
+}

@@ -1,0 +1,162 @@
+#include "exec/session.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "dialects/dialect.h"
+#include "exec/session_parts.h"
+
+/* Each variant holds its own packed weights, so only a few are kept. */
+enum { PLAN_VARIANTS = 3 };
+
+typedef struct plan_cache {
+    pthread_mutex_t lock;
+    plan *variants[PLAN_VARIANTS]; /* The newest first. */
+} plan_cache;
+
+struct session {
+    const model *model;
+    arena arena;
+    node_list *orders;       /* By graph. */
+    const node **last_users; /* By value. */
+    plan_cache *caches;      /* By serial. */
+    constants constants;
+};
+
+static void note_use(session *s, const node *n, value_id id)
+{
+    const value *v = id == NO_VALUE ? NULL : model_value(s->model, id);
+    if (v && v->owner == n->owner && !v->is_state)
+        s->last_users[id] = n;
+}
+
+static void find_last_users(session *s, const graph *g)
+{
+    const node_list *order = &s->orders[g->index];
+    for (size_t i = 0; i < order->count; i++) {
+        const node *n = order->items[i];
+        if (s->constants.is_folded[n->serial])
+            continue;
+        for (size_t j = 0; j < node_read_count(n); j++)
+            note_use(s, n, node_read(n, j));
+        for (size_t j = 0; j < n->outputs.count; j++)
+            note_use(s, n, n->outputs.items[j]);
+    }
+    for (size_t i = 0; i < g->outputs.count; i++) {
+        value_id id = g->outputs.items[i];
+        if (id != NO_VALUE && model_value(s->model, id)->owner == g)
+            s->last_users[id] = NULL;
+    }
+}
+
+static nnprobe_status study_model(session *s, nnprobe_error *err)
+{
+    const model *m = s->model;
+    s->orders = ARENA_NEW(&s->arena, node_list, m->graphs.count);
+    s->last_users = ARENA_NEW(&s->arena, const node *, m->values.count);
+    s->caches = ARENA_NEW(&s->arena, plan_cache, m->node_count);
+    for (size_t i = 0; s->caches && i < m->node_count; i++)
+        s->caches[i].lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    TRY_ALLOC(s->orders && s->last_users && s->caches, err);
+    TRY(constants_init(&s->constants, m, err));
+    for (size_t i = 0; i < m->graphs.count; i++) {
+        TRY(graph_order(m, m->graphs.items[i], &s->arena, &s->orders[i], err));
+        TRY(constants_find(&s->constants, &s->orders[i], err));
+        find_last_users(s, m->graphs.items[i]);
+    }
+    return NNPROBE_OK;
+}
+
+nnprobe_status session_create(const model *m, session **out, nnprobe_error *err)
+{
+    session *s = calloc(1, sizeof *s);
+    TRY_ALLOC(s, err);
+    s->model = m;
+    nnprobe_status status = study_model(s, err);
+    if (status == NNPROBE_OK)
+        *out = s;
+    else
+        session_destroy(s);
+    return status;
+}
+
+void session_destroy(session *s)
+{
+    if (!s)
+        return;
+    for (size_t i = 0; s->caches && i < s->model->node_count; i++) {
+        pthread_mutex_destroy(&s->caches[i].lock);
+        for (size_t j = 0; j < PLAN_VARIANTS; j++)
+            plan_release(s->caches[i].variants[j]);
+    }
+    constants_free(&s->constants);
+    arena_free(&s->arena);
+    free(s);
+}
+
+const model *session_model(const session *s)
+{
+    return s->model;
+}
+
+const node_list *session_order(const session *s, const graph *g)
+{
+    return &s->orders[g->index];
+}
+
+const constants *session_constants(const session *s)
+{
+    return &s->constants;
+}
+
+const node *session_last_user(const session *s, value_id id)
+{
+    return s->last_users[id];
+}
+
+bool session_is_constant(const session *s, value_id id)
+{
+    return id != NO_VALUE && constants_has(&s->constants, id);
+}
+
+nnprobe_status session_constant(session *s, value_id id, tensor *out, nnprobe_error *err)
+{
+    return constants_fetch(&s->constants, id, out, err);
+}
+
+static nnprobe_status find_or_build(session *s, const node *n, const value_source *source,
+                                    plan **out, nnprobe_error *err)
+{
+    plan **variants = s->caches[n->serial].variants;
+    for (size_t i = 0; i < PLAN_VARIANTS && variants[i]; i++) {
+        if (plan_fits(variants[i], source)) {
+            *out = plan_share(variants[i]);
+            return NNPROBE_OK;
+        }
+    }
+    const rule *r;
+    plan *made;
+    TRY(dialect_rule(s->model, n, &r, err));
+    TRY(plan_build(s->model, n, r, source, &made, err));
+    nnprobe_status status = plan_prepare(made, source, err);
+    if (status != NNPROBE_OK) {
+        plan_release(made);
+        return status;
+    }
+    plan_release(variants[PLAN_VARIANTS - 1]);
+    memmove(variants + 1, variants, (PLAN_VARIANTS - 1) * sizeof *variants);
+    variants[0] = made;
+    *out = plan_share(made);
+    return NNPROBE_OK;
+}
+
+nnprobe_status session_plan(session *s, const node *n, const value_source *source, plan **out,
+                            nnprobe_error *err)
+{
+    /* Held while building too, so that two threads do not pack the same weights. */
+    pthread_mutex_t *lock = &s->caches[n->serial].lock;
+    pthread_mutex_lock(lock);
+    nnprobe_status status = find_or_build(s, n, source, out, err);
+    pthread_mutex_unlock(lock);
+    return status;
+}

@@ -1,0 +1,307 @@
+#include "resolve/facts.h"
+
+#include <stdlib.h>
+
+#include "dialects/dialect.h"
+#include "exec/run.h"
+#include "exec/session_parts.h"
+#include "resolve/spread_quantization.h"
+
+/* Graphs that call each other many times over could otherwise take exponential time. */
+enum { MAX_VISITS_PER_GRAPH = 16 };
+
+typedef struct sketch {
+    const tensor *contents;
+    bool is_symbolic;
+} sketch;
+
+typedef struct inference {
+    facts *facts;
+    const model *model;
+    const constants *constants;
+    arena scratch;
+    sketch *sketches; /* By value: what is known of a small tensor's elements. */
+    uint8_t *visits;  /* By graph. */
+    size_t depth;
+    value_source source;
+    subgraph_runner subgraphs;
+    /* The file's shapes describe its own inputs, so they are dropped when others are given. */
+    bool trusts_declared_shapes;
+    bool has_gaps; /* Something rests on a declaration, or is not known. */
+    run *observed; /* In a real run, where the tensors are. */
+} inference;
+
+static operand describe(void *context, value_id id)
+{
+    const inference *in = context;
+    const tensor *held = in->observed ? run_peek(in->observed, id) : NULL;
+    if (held)
+        return (operand){held->dtype, &held->shape, held};
+    if (constants_has(in->constants, id))
+        return constants_describe(in->constants, id);
+    const value_facts *known = &in->facts->values[id];
+    return (operand){known->dtype, &known->shape, in->sketches[id].contents,
+                     in->sketches[id].is_symbolic};
+}
+
+static nnprobe_status fetch(void *context, value_id id, tensor *out, nnprobe_error *err)
+{
+    return constants_fetch(((const inference *)context)->constants, id, out, err);
+}
+
+/* Fills what inference left open with what the file declares. */
+static void set_value(inference *in, value_id id, dtype type, const shape *inferred)
+{
+    const value *declared = model_value(in->model, id);
+    value_facts *known = &in->facts->values[id];
+    known->dtype = type == DTYPE_UNKNOWN ? declared->dtype : type;
+    known->shape = *inferred;
+    in->sketches[id] = (sketch){0};
+    if (shape_is_known(inferred))
+        return;
+    in->has_gaps = true;
+    if (inferred->rank == RANK_UNKNOWN) {
+        known->shape.rank = declared->shape.rank;
+        for (int i = 0; i < known->shape.rank; i++)
+            known->shape.dims[i] = DIM_UNKNOWN;
+    }
+    if (!in->trusts_declared_shapes || declared->shape.rank != known->shape.rank)
+        return;
+    for (int i = 0; i < known->shape.rank; i++)
+        if (known->shape.dims[i] == DIM_UNKNOWN)
+            known->shape.dims[i] = declared->shape.dims[i];
+}
+
+static nnprobe_status keep_sketch(inference *in, value_id id, const operand *known,
+                                  nnprobe_error *err)
+{
+    if (!known->contents)
+        return NNPROBE_OK;
+    tensor *copy = arena_copy(&in->scratch, known->contents, 1, sizeof(tensor));
+    TRY_ALLOC(copy, err);
+    copy->storage = NULL;
+    copy->data = arena_copy(&in->scratch, copy->data, tensor_bytes(copy), 1);
+    TRY_ALLOC(copy->data, err);
+    in->sketches[id] = (sketch){copy, known->is_symbolic};
+    return NNPROBE_OK;
+}
+
+static bool keep_quantization(arena *a, const quantization **q)
+{
+    return !*q || (*q = quantization_copy(a, *q)) != NULL;
+}
+
+static nnprobe_status record_plan(inference *in, const node *n, plan *made, nnprobe_error *err)
+{
+    node_facts *known = &in->facts->nodes[n->serial];
+    *known = (node_facts){true, *plan_traits(made), plan_macs(made)};
+    TRY_ALLOC(keep_quantization(&in->facts->arena, &known->traits.input_quantization) &&
+                  keep_quantization(&in->facts->arena, &known->traits.output_quantization),
+              err);
+    for (size_t i = 0; i < n->outputs.count; i++) {
+        value_id id = n->outputs.items[i];
+        if (id == NO_VALUE)
+            continue;
+        const slot *result = plan_result(made, i);
+        set_value(in, id, result->dtype, &result->shape);
+        if (in->observed || constants_has(in->constants, id))
+            continue;
+        operand contents = plan_sketch(made, i, &in->source);
+        TRY(keep_sketch(in, id, &contents, err));
+    }
+    return NNPROBE_OK;
+}
+
+static nnprobe_status record_problem(inference *in, const node *n, nnprobe_status status,
+                                     nnprobe_error *err)
+{
+    node_facts *known = &in->facts->nodes[n->serial];
+    known->status = status;
+    known->problem = arena_string(&in->facts->arena, err->message, strlen(err->message));
+    TRY_ALLOC(known->problem, err);
+    return NNPROBE_OK;
+}
+
+static void record_no_plan(inference *in, const node *n)
+{
+    in->facts->nodes[n->serial] =
+        (node_facts){.traits = node_traits_of(ROLE_COMPUTE), .macs = DIM_UNKNOWN};
+    in->has_gaps = true;
+    for (size_t i = 0; i < n->outputs.count; i++)
+        if (n->outputs.items[i] != NO_VALUE)
+            set_value(in, n->outputs.items[i], DTYPE_UNKNOWN, &(shape){.rank = RANK_UNKNOWN});
+}
+
+static nnprobe_status check_stored_inputs(const model *m, const node *n, nnprobe_error *err)
+{
+    for (size_t i = 0; i < n->inputs.count; i++) {
+        const value *v = n->inputs.items[i] == NO_VALUE ? NULL : model_value(m, n->inputs.items[i]);
+        if (v && v->constant && v->constant->problem)
+            return error_invalid(err, "tensor \"%s\": %s", v->name, v->constant->problem);
+    }
+    return NNPROBE_OK;
+}
+
+static nnprobe_status infer_node(inference *in, const node *n, nnprobe_error *err)
+{
+    const rule *r;
+    plan *made = NULL;
+    nnprobe_status status = dialect_rule(in->model, n, &r, err);
+    if (status == NNPROBE_OK)
+        status = plan_build(in->model, n, r, &in->source, &made, err);
+    if (made) {
+        nnprobe_status recorded = record_plan(in, n, made, err);
+        plan_release(made);
+        TRY(recorded);
+    } else {
+        record_no_plan(in, n);
+    }
+    if (status == NNPROBE_OK)
+        status = check_stored_inputs(in->model, n, err);
+    return status == NNPROBE_OK ? NNPROBE_OK : record_problem(in, n, status, err);
+}
+
+static nnprobe_status infer_graph(inference *in, const graph *g, nnprobe_error *err)
+{
+    const node_list *order = session_order(in->facts->session, g);
+    in->visits[g->index]++;
+    in->depth++;
+    nnprobe_status status = NNPROBE_OK;
+    for (size_t i = 0; i < order->count && status == NNPROBE_OK; i++)
+        status = infer_node(in, order->items[i], err);
+    in->depth--;
+    return status;
+}
+
+static nnprobe_status infer_subgraph(void *context, const graph *g, const tensor *inputs,
+                                     tensor *outputs, nnprobe_error *err)
+{
+    inference *in = context;
+    bool enters = !in->observed && g != in->model->main && in->depth < MAX_GRAPH_NESTING &&
+                  in->visits[g->index] < MAX_VISITS_PER_GRAPH;
+    for (size_t i = 0; enters && i < g->inputs.count; i++)
+        if (g->inputs.items[i] != NO_VALUE)
+            set_value(in, g->inputs.items[i], inputs[i].dtype, &inputs[i].shape);
+    if (enters)
+        TRY(infer_graph(in, g, err));
+    for (size_t i = 0; i < g->outputs.count; i++) {
+        outputs[i] = (tensor){.shape.rank = RANK_UNKNOWN};
+        if (enters && g->outputs.items[i] != NO_VALUE) {
+            operand known = describe(in, g->outputs.items[i]);
+            outputs[i] = (tensor){known.dtype, *known.shape};
+        }
+    }
+    return NNPROBE_OK;
+}
+
+static nnprobe_status begin(inference *in, session *s, facts *out, nnprobe_error *err)
+{
+    const model *m = session_model(s);
+    *out = (facts){.session = s, .model = m};
+    *in = (inference){out, m, session_constants(s), .trusts_declared_shapes = true};
+    in->subgraphs = (subgraph_runner){in, infer_subgraph};
+    in->source = (value_source){in, describe, fetch, &in->subgraphs, .is_abstract = true};
+    out->values = ARENA_NEW(&out->arena, value_facts, m->values.count);
+    out->nodes = ARENA_NEW(&out->arena, node_facts, m->node_count);
+    in->sketches = ARENA_NEW(&in->scratch, sketch, m->values.count);
+    in->visits = ARENA_NEW(&in->scratch, uint8_t, m->graphs.count);
+    TRY_ALLOC(out->values && out->nodes && in->sketches && in->visits, err);
+    for (size_t i = 0; i < m->values.count; i++) {
+        const value *v = m->values.items[i];
+        out->values[i] = (value_facts){v->dtype, v->shape, v->quantization};
+    }
+    return NNPROBE_OK;
+}
+
+static void bind_input(inference *in, size_t index, const shape *given)
+{
+    value_id id = in->model->main->inputs.items[index];
+    const shape *declared = &model_value(in->model, id)->shape;
+    in->facts->values[id].shape = *given;
+    if (declared->rank != RANK_UNKNOWN && declared->rank != given->rank)
+        in->trusts_declared_shapes = false;
+    for (int i = 0; i < declared->rank && i < given->rank; i++)
+        if (dims_differ(declared->dims[i], given->dims[i]))
+            in->trusts_declared_shapes = false;
+}
+
+/* Graphs that no planned node leads to are inferred from their declared inputs. */
+static nnprobe_status infer_all_graphs(inference *in, nnprobe_error *err)
+{
+    for (size_t i = 0; i < in->model->graphs.count; i++)
+        if (in->visits[i] == 0)
+            TRY(infer_graph(in, in->model->graphs.items[i], err));
+    return NNPROBE_OK;
+}
+
+static nnprobe_status finish(inference *in, nnprobe_status status, nnprobe_error *err)
+{
+    if (status == NNPROBE_OK)
+        status = spread_quantization(in->facts, err);
+    arena_free(&in->scratch);
+    if (status != NNPROBE_OK)
+        facts_free(in->facts);
+    return status;
+}
+
+nnprobe_status facts_infer(session *s, const shape *input_shapes, facts *out, nnprobe_error *err)
+{
+    inference in;
+    nnprobe_status status = begin(&in, s, out, err);
+    for (size_t i = 0; status == NNPROBE_OK && input_shapes && i < in.model->main->inputs.count;
+         i++)
+        bind_input(&in, i, &input_shapes[i]);
+    return finish(&in, status == NNPROBE_OK ? infer_all_graphs(&in, err) : status, err);
+}
+
+static nnprobe_status observe_node(void *context, run *r, const node *n, nnprobe_error *err)
+{
+    inference *in = context;
+    /* A subgraph's shapes may differ from one call to the next. */
+    if (n->owner != in->model->main)
+        return NNPROBE_OK;
+    TRY(infer_node(in, n, err));
+    for (size_t i = 0; i < n->outputs.count; i++) {
+        const tensor *made = run_peek(r, n->outputs.items[i]);
+        if (made)
+            set_value(in, n->outputs.items[i], made->dtype, &made->shape);
+    }
+    return NNPROBE_OK;
+}
+
+static nnprobe_status observe(inference *in, const tensor *inputs, thread_pool *pool,
+                              nnprobe_error *err)
+{
+    const id_list *ids = &in->model->main->inputs;
+    for (size_t i = 0; i < ids->count; i++) {
+        bind_input(in, i, &inputs[i].shape);
+        in->facts->values[ids->items[i]].dtype = inputs[i].dtype;
+    }
+    /* A declared shape that is wrong must not stand in for a real one. */
+    in->trusts_declared_shapes = false;
+    TRY(infer_all_graphs(in, err));
+    TRY(facts_require_runnable(in->facts, err));
+    if (!in->has_gaps)
+        return NNPROBE_OK;
+    TRY(run_create(in->facts->session, pool, &in->observed, err));
+    run_set_hook(in->observed, observe_node, in);
+    for (size_t i = 0; i < ids->count; i++)
+        run_set(in->observed, ids->items[i], &inputs[i]);
+    nnprobe_status status = run_to_end(in->observed, err);
+    run_destroy(in->observed);
+    return status;
+}
+
+nnprobe_status facts_observe(session *s, const tensor *inputs, thread_pool *pool, facts *out,
+                             nnprobe_error *err)
+{
+    inference in;
+    nnprobe_status status = begin(&in, s, out, err);
+    return finish(&in, status == NNPROBE_OK ? observe(&in, inputs, pool, err) : status, err);
+}
+
+void facts_free(facts *f)
+{
+    arena_free(&f->arena);
+    *f = (facts){0};
+}
