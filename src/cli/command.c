@@ -1,0 +1,75 @@
+#include "command.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+const command *const COMMANDS[] = {
+    &INFO_COMMAND,
+    &RUN_COMMAND,
+    NULL,
+};
+
+const flag COMMON_FLAGS[] = {
+    {"init", 0, "FILE", "The weights, if they are a second file: Caffe2's init net, a .ptd"},
+    {"json", 0, NULL, "Print one JSON object"},
+    {"all", 0, NULL, "Do not shorten names, lists or tables"},
+    {"help", 'h', NULL, "Show this help"},
+    {NULL},
+};
+
+static const char SHAPE_HELP[] =
+    "Fix open dimensions, as in x=1x3x224x224 or batch=8. May be repeated";
+
+const flag SURVEY_FLAGS[] = {
+    {"graph", 0, "NAME", "A subgraph, function or signature, by name or number"},
+    {"shape", 0, "NAME=SHAPE", SHAPE_HELP},
+    {NULL},
+};
+
+const flag INPUT_FLAGS[] = {
+    {"input", 'i', "[NAME=]FILE",
+     "An array (.npy, .npz, .safetensors, .pb, .bin, .csv), an image (PNG, JPEG, BMP) or a folder "
+     "of them. May be repeated. Without it, inputs are random"},
+    {"samples", 0, "N", "How many random samples, or at most how many to read"},
+    {"seed", 0, "N", "The seed of random inputs (default 0)"},
+    {"shape", 0, "NAME=SHAPE", SHAPE_HELP},
+    {"mean", 0, "M[,M,M]", "Images become (pixel - mean) / std, on pixels of 0..255"},
+    {"std", 0, "S[,S,S]", "See --mean"},
+    {"raw-dtype", 0, "TYPE", "The type of the numbers in .bin files (default: the input's)"},
+    {"threads", 0, "N", "How many threads to use (default: one per processor)"},
+    {NULL},
+};
+
+const flag *command_flag(const command *c, size_t index)
+{
+    for (size_t list = 0; list <= MOST_FLAG_LISTS; list++)
+        for (const flag *f = list < MOST_FLAG_LISTS ? c->flags[list] : COMMON_FLAGS; f && f->name;
+             f++)
+            if (index-- == 0)
+                return f;
+    return NULL;
+}
+
+nnprobe_status ask_model(const invocation *call, model_question *question, nnprobe_report **out,
+                         nnprobe_error *err)
+{
+    nnprobe_model *m;
+    nnprobe_status status = nnprobe_model_open(call->operands[0], call->options, &m, err);
+    if (status == NNPROBE_OK)
+        status = question(m, call->options, out, err);
+    nnprobe_model_close(m);
+    return status;
+}
+
+nnprobe_status fail(nnprobe_error *err, nnprobe_status status, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    vsnprintf(err->message, sizeof err->message, format, args);
+    va_end(args);
+    for (char *c = err->message; *c; c++)
+        if (iscntrl((unsigned char)*c))
+            *c = '?';
+    return status;
+}

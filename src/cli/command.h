@@ -1,0 +1,53 @@
+/* What a command is. The command line uses only the library's public API. */
+#ifndef CLI_COMMAND_H
+#define CLI_COMMAND_H
+
+#include <stdint.h>
+
+#include "nnprobe/nnprobe.h"
+
+/* A flag sets the library's option of the same name. A list of them ends with a NULL name. */
+typedef struct flag {
+    const char *name;
+    char letter;       /* 0 without a short form. */
+    const char *value; /* What the help calls it; NULL for a switch. */
+    const char *help;
+} flag;
+
+enum { MOST_FLAG_LISTS = 3 };
+
+typedef struct invocation {
+    const struct command *command;
+    const char **operands;
+    size_t operand_count;
+    nnprobe_options *options;
+    bool wants_json, wants_help;
+} invocation;
+
+typedef struct command {
+    const char *name, *summary;
+    const char *operands; /* As the help shows them. */
+    size_t least_operands, most_operands;
+    const char *description, *examples;
+    const flag *flags[MOST_FLAG_LISTS]; /* Besides the common ones. */
+    nnprobe_status (*execute)(const invocation *call, nnprobe_report **out, nnprobe_error *err);
+} command;
+
+/* Ends with NULL. */
+extern const command *const COMMANDS[];
+extern const command INFO_COMMAND, RUN_COMMAND;
+extern const flag COMMON_FLAGS[], SURVEY_FLAGS[], INPUT_FLAGS[];
+
+/* The flags of a command, the common ones last; NULL past the end. */
+const flag *command_flag(const command *c, size_t index);
+
+typedef nnprobe_status model_question(const nnprobe_model *m, const nnprobe_options *options,
+                                      nnprobe_report **out, nnprobe_error *err);
+/* Opens the first operand as a model, and asks. */
+nnprobe_status ask_model(const invocation *call, model_question *question, nnprobe_report **out,
+                         nnprobe_error *err);
+
+__attribute__((format(printf, 3, 4))) nnprobe_status fail(nnprobe_error *err, nnprobe_status status,
+                                                          const char *format, ...);
+
+#endif

@@ -1,0 +1,26 @@
+#include "command.h"
+
+static const flag FLAGS[] = {
+    {"configs", 0, NULL, "List each operator's combinations of attributes, defaults filled in"},
+    {NULL},
+};
+
+static nnprobe_status execute(const invocation *call, nnprobe_report **out, nnprobe_error *err)
+{
+    return ask_model(call, nnprobe_info, out, err);
+}
+
+const command INFO_COMMAND = {
+    .name = "info",
+    .summary = "What a model is: inputs, outputs, operators and cost",
+    .operands = "MODEL",
+    .least_operands = 1,
+    .most_operands = 1,
+    .description = "Shows a model's metadata, inputs, outputs and operators, and what it "
+                   "costs to store and to run. It reads no weights.",
+    .examples = "  nnprobe info model.onnx\n"
+                "  nnprobe info model.onnx --shape batch=8 --configs\n"
+                "  nnprobe info model.tflite --graph decode --json\n",
+    .flags = {FLAGS, SURVEY_FLAGS},
+    .execute = execute,
+};

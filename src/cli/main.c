@@ -1,0 +1,105 @@
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
+#include "arguments.h"
+#include "help.h"
+#include "terminal.h"
+
+enum { EXIT_FINE = 0, EXIT_PROBLEM_FOUND = 1, EXIT_NOT_DONE = 2 };
+
+/* By default glibc gives large blocks back at once, so every activation of every sample would be
+ * page-faulted anew. The library leaves this to its host, because it holds for the process. */
+static void keep_freed_memory(void)
+{
+#ifdef __GLIBC__
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 256 << 20);
+#endif
+}
+
+static nnprobe_status print_report(const invocation *call, nnprobe_report *report,
+                                   nnprobe_error *err)
+{
+    const char *text;
+    nnprobe_status status = call->wants_json
+                                ? nnprobe_report_json(report, &text, err)
+                                : nnprobe_report_text(report, call->options, &text, err);
+    if (status == NNPROBE_OK) {
+        fputs(text, stdout);
+        fputs(call->wants_json ? "\n" : "", stdout);
+    }
+    return status;
+}
+
+static int print_failure(const invocation *call, nnprobe_error *err)
+{
+    fprintf(stderr, "nnprobe: %s\n", err->message);
+    nnprobe_report *report = call->wants_json ? nnprobe_report_of_error(err) : NULL;
+    if (report)
+        print_report(call, report, err);
+    nnprobe_report_free(report);
+    return EXIT_NOT_DONE;
+}
+
+static int execute(invocation *call)
+{
+    nnprobe_error err;
+    nnprobe_report *report = NULL;
+    progress_bar bar = {0};
+    nnprobe_status status = terminal_set_options(call->options, &bar, &err);
+    if (status == NNPROBE_OK)
+        status = call->command->execute(call, &report, &err);
+    progress_bar_erase(&bar);
+    if (status == NNPROBE_OK)
+        status = print_report(call, report, &err);
+    bool has_problem = report && nnprobe_report_has_problem(report);
+    nnprobe_report_free(report);
+    if (status != NNPROBE_OK)
+        return print_failure(call, &err);
+    return has_problem ? EXIT_PROBLEM_FOUND : EXIT_FINE;
+}
+
+static int parse_and_execute(char **arguments, size_t count)
+{
+    nnprobe_error err;
+    invocation call = {.operands = calloc(count, sizeof *call.operands)};
+    nnprobe_status status = call.operands ? nnprobe_options_create(&call.options, &err)
+                                          : fail(&err, NNPROBE_ERROR_LIMIT, "out of memory");
+    if (status == NNPROBE_OK)
+        status = parse_arguments(arguments, &call, &err);
+    int exit_status = EXIT_FINE;
+    if (status != NNPROBE_OK)
+        exit_status = print_failure(&call, &err);
+    else if (!call.command)
+        print_overview(stdout);
+    else if (call.wants_help)
+        print_command_help(stdout, call.command);
+    else
+        exit_status = execute(&call);
+    nnprobe_options_free(call.options);
+    free(call.operands);
+    return exit_status;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_overview(stderr);
+        return EXIT_NOT_DONE;
+    }
+    keep_freed_memory();
+    int exit_status = EXIT_FINE;
+    if (strcmp(argv[1], "--version") == 0)
+        printf("nnprobe %s\n", nnprobe_version());
+    else
+        exit_status = parse_and_execute(argv + 1, (size_t)argc - 1);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        fprintf(stderr, "nnprobe: cannot write the result: %s\n", strerror(errno));
+        return EXIT_NOT_DONE;
+    }
+    return exit_status;
+}

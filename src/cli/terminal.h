@@ -1,0 +1,17 @@
+/* What depends on whether a person is watching. */
+#ifndef CLI_TERMINAL_H
+#define CLI_TERMINAL_H
+
+#include "command.h"
+
+typedef struct progress_bar {
+    double next_draw; /* In seconds; 0 before the first update. */
+    bool is_drawn;
+} progress_bar;
+
+/* Sets the width and the colour that suit stdout, and a bar if stderr is a terminal. */
+nnprobe_status terminal_set_options(nnprobe_options *options, progress_bar *bar,
+                                    nnprobe_error *err);
+void progress_bar_erase(progress_bar *bar);
+
+#endif
