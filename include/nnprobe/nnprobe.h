@@ -41,6 +41,9 @@ NNPROBE_API void nnprobe_model_close(nnprobe_model *m);
 /* Each does the work of the command of its name. A report may outlive its models and options. */
 NNPROBE_API nnprobe_status nnprobe_info(const nnprobe_model *m, const nnprobe_options *options,
                                         nnprobe_report **out, nnprobe_error *err);
+/* These two take their selectors from the option "select". */
+NNPROBE_API nnprobe_status nnprobe_nodes(const nnprobe_model *m, const nnprobe_options *options, nnprobe_report **out, nnprobe_error *err);
+NNPROBE_API nnprobe_status nnprobe_tensors(const nnprobe_model *m, const nnprobe_options *options, nnprobe_report **out, nnprobe_error *err);
 NNPROBE_API nnprobe_status nnprobe_run(const nnprobe_model *m, const nnprobe_options *options,
                                        nnprobe_report **out, nnprobe_error *err);
 

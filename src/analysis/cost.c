@@ -23,11 +23,14 @@ static dim byte_count(dtype type, const shape *s)
 
 static nnprobe_status count_stored(arena *a, const value *v, graph_cost *cost, nnprobe_error *err)
 {
-    const char *encoding = property_find(&v->metadata, "encoding");
-    const char *type = encoding ? encoding : dtype_name(v->dtype);
-    dim elements = element_count(&v->shape);
-    dim size = encoding || dtype_bits(v->dtype) == 0 ? (dim)v->constant->stored.size
-                                                     : byte_count(v->dtype, &v->shape);
+    const char *type = dtype_name(v->dtype), *layout = property_find(&v->metadata, "layout");
+    dim elements = element_count(&v->shape), size = byte_count(v->dtype, &v->shape);
+    dim in_file = (dim)v->constant->stored.size;
+    /* Sparse tensors, blocks such as Q4_K, and strings take what they take in the file. */
+    if (in_file > 0 && (size == DIM_UNKNOWN || (layout && in_file < size))) {
+        type = layout ? layout : type;
+        size = in_file;
+    }
     size_t i = 0;
     while (i < cost->stored.count && strcmp(cost->stored.items[i].type, type) != 0)
         i++;

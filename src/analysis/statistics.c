@@ -58,3 +58,28 @@ double statistics_deviation(const statistics *s)
 {
     return sqrt(s->squared_deviations / (double)s->finite);
 }
+
+typedef struct binning {
+    const statistics *range;
+    histogram *out;
+} binning;
+
+static void add_to_bins(void *context, const double *numbers, size_t count)
+{
+    const binning *b = context;
+    /* Halved, so that the span cannot overflow. */
+    double low = b->range->min / 2, span = b->range->max / 2 - low;
+    for (size_t i = 0; i < count; i++) {
+        if (!isfinite(numbers[i]))
+            continue;
+        double place = span > 0 ? (numbers[i] / 2 - low) * (HISTOGRAM_BINS / span) : 0;
+        b->out->counts[place < HISTOGRAM_BINS ? (size_t)place : HISTOGRAM_BINS - 1]++;
+    }
+}
+
+nnprobe_status histogram_of(const tensor *t, const statistics *range, histogram *out,
+                            nnprobe_error *err)
+{
+    *out = (histogram){0};
+    return tensor_visit(t, add_to_bins, &(binning){range, out}, err);
+}

@@ -126,10 +126,13 @@ static const option OPTIONS[] = {
     {"raw-dtype", parse_dtype, FIELD(samples.raw_type)},
     {"samples", parse_size, FIELD(samples.count), 1, 1000000000},
     {"seed", parse_uint64, FIELD(samples.seed), 0, UINT64_MAX},
+    {"select", parse_repeated, FIELD(selectors)},
     {"shape", parse_repeated, FIELD(samples.shapes)},
+    {"stats", parse_switch, FIELD(shows_statistics)},
     {"std", parse_channels, FIELD(samples.std)},
     {"threads", parse_size, FIELD(threads), 0, 1024},
     {"trace", parse_string, FIELD(trace)},
+    {"values", parse_switch, FIELD(shows_values)},
     {"width", parse_size, FIELD(text.width), 20, 10000},
 };
 

@@ -15,7 +15,8 @@ struct nnprobe_options {
     sample_options samples;
     const char *weights_path, *output, *trace;
     const char *graph;
-    bool dequantizes, shows_configurations;
+    string_list selectors;
+    bool dequantizes, shows_configurations, shows_statistics, shows_values;
 };
 
 /* The defaults stand in for NULL. */

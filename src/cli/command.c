@@ -6,6 +6,8 @@
 
 const command *const COMMANDS[] = {
     &INFO_COMMAND,
+&NODES_COMMAND,
+&TENSORS_COMMAND,
     &RUN_COMMAND,
     NULL,
 };
@@ -51,13 +53,16 @@ const flag *command_flag(const command *c, size_t index)
     return NULL;
 }
 
-nnprobe_status ask_model(const invocation *call, model_question *question, nnprobe_report **out,
-                         nnprobe_error *err)
+nnprobe_status command_execute(const invocation *call, nnprobe_report **out, nnprobe_error *err)
 {
+    if (call->command->execute)
+        return call->command->execute(call, out, err);
     nnprobe_model *m;
     nnprobe_status status = nnprobe_model_open(call->operands[0], call->options, &m, err);
+    for (size_t i = 1; i < call->operand_count && status == NNPROBE_OK; i++)
+        status = nnprobe_options_set(call->options, "select", call->operands[i], err);
     if (status == NNPROBE_OK)
-        status = question(m, call->options, out, err);
+        status = call->command->question(m, call->options, out, err);
     nnprobe_model_close(m);
     return status;
 }

@@ -30,22 +30,23 @@ typedef struct command {
     size_t least_operands, most_operands;
     const char *description, *examples;
     const flag *flags[MOST_FLAG_LISTS]; /* Besides the common ones. */
+    /* A command has one of these. A question is asked of the first operand, as a model; the other
+     * operands are selectors. */
+    nnprobe_status (*question)(const nnprobe_model *m, const nnprobe_options *options, nnprobe_report **out, nnprobe_error *err);
     nnprobe_status (*execute)(const invocation *call, nnprobe_report **out, nnprobe_error *err);
 } command;
 
 /* Ends with NULL. */
 extern const command *const COMMANDS[];
-extern const command INFO_COMMAND, RUN_COMMAND;
+extern const command INFO_COMMAND, NODES_COMMAND, TENSORS_COMMAND, RUN_COMMAND;
 extern const flag COMMON_FLAGS[], SURVEY_FLAGS[], INPUT_FLAGS[];
+
+#define SELECTOR_HELP "A selector is a name, a glob, '#12', '#3..9', op:Conv or module:encoder."
 
 /* The flags of a command, the common ones last; NULL past the end. */
 const flag *command_flag(const command *c, size_t index);
 
-typedef nnprobe_status model_question(const nnprobe_model *m, const nnprobe_options *options,
-                                      nnprobe_report **out, nnprobe_error *err);
-/* Opens the first operand as a model, and asks. */
-nnprobe_status ask_model(const invocation *call, model_question *question, nnprobe_report **out,
-                         nnprobe_error *err);
+nnprobe_status command_execute(const invocation *call, nnprobe_report **out, nnprobe_error *err);
 
 __attribute__((format(printf, 3, 4))) nnprobe_status fail(nnprobe_error *err, nnprobe_status status,
                                                           const char *format, ...);

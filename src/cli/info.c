@@ -5,11 +5,6 @@ static const flag FLAGS[] = {
     {NULL},
 };
 
-static nnprobe_status execute(const invocation *call, nnprobe_report **out, nnprobe_error *err)
-{
-    return ask_model(call, nnprobe_info, out, err);
-}
-
 const command INFO_COMMAND = {
     .name = "info",
     .summary = "What a model is: inputs, outputs, operators and cost",
@@ -22,5 +17,5 @@ const command INFO_COMMAND = {
                 "  nnprobe info model.onnx --shape batch=8 --configs\n"
                 "  nnprobe info model.tflite --graph decode --json\n",
     .flags = {FLAGS, SURVEY_FLAGS},
-    .execute = execute,
+    .question = nnprobe_info,
 };

@@ -52,7 +52,7 @@ static int execute(invocation *call)
     progress_bar bar = {0};
     nnprobe_status status = terminal_set_options(call->options, &bar, &err);
     if (status == NNPROBE_OK)
-        status = call->command->execute(call, &report, &err);
+        status = command_execute(call, &report, &err);
     progress_bar_erase(&bar);
     if (status == NNPROBE_OK)
         status = print_report(call, report, &err);

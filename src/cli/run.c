@@ -9,11 +9,6 @@ static const flag FLAGS[] = {
     {NULL},
 };
 
-static nnprobe_status execute(const invocation *call, nnprobe_report **out, nnprobe_error *err)
-{
-    return ask_model(call, nnprobe_run, out, err);
-}
-
 const command RUN_COMMAND = {
     .name = "run",
     .summary = "Run a model, and show or save what it computes",
@@ -28,5 +23,5 @@ const command RUN_COMMAND = {
                 "  nnprobe run model.onnx -i ids=ids.npy -i mask=mask.npy --trace trace.npz\n"
                 "  nnprobe run model.onnx --shape image=1x3x224x224 --samples 4\n",
     .flags = {INPUT_FLAGS, FLAGS},
-    .execute = execute,
+    .question = nnprobe_run,
 };

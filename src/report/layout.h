@@ -16,6 +16,7 @@ typedef struct block {
     block_kind kind;
     report_style style;
     const char *label, *words; /* Printable. */
+    const tensor *array;       /* A field may have this instead of words. */
     report_item *rows;
     const report_column *columns;
     size_t column_count;
@@ -26,8 +27,10 @@ struct nnprobe_report {
     report_item *root, *side_lists;
     LIST_OF(block) blocks;
     text rendered;
-    bool has_problem, failed;
+    bool has_problem, is_muted, failed;
 };
+
+void report_add_block(report *r, block b);
 
 typedef struct text_settings {
     size_t width;

@@ -23,6 +23,7 @@ void page_write_start(page *p, report_style style, const char *s, size_t width);
 /* Wraps to the current column, and stops after `most_lines` unless all is to be shown. */
 void page_write_wrapped(page *p, report_style style, const char *s, size_t most_lines);
 
+void page_write_array(page *p, const tensor *array);
 void page_write_table(page *p, const block *source);
 
 #endif

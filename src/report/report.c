@@ -40,6 +40,21 @@ report_item *report_root(report *r)
     return r->root;
 }
 
+arena *report_arena(report *r)
+{
+    return &r->arena;
+}
+
+void report_check(report *r, bool was_allocated)
+{
+    r->failed |= !was_allocated;
+}
+
+void report_mute(report *r, bool is_muted)
+{
+    r->is_muted = is_muted;
+}
+
 void report_mark_problem(report *r)
 {
     r->has_problem = true;
@@ -183,14 +198,15 @@ void report_shape(report *r, report_item *parent, const char *key, const model *
         report_dim(r, dims, NULL, m, s->dims[i]);
 }
 
-static void add_block(report *r, block b)
+void report_add_block(report *r, block b)
 {
-    r->failed = r->failed || !LIST_PUSH(&r->arena, &r->blocks, b);
+    if (!r->is_muted)
+ report_check(r, LIST_PUSH(&r->arena, &r->blocks, b));
 }
 
 static void add_words(report *r, block b, const char *format, va_list args)
 {
-    char *words = format_string(r, format, args);
+    char *words = r->is_muted ? NULL : format_string(r, format, args);
     if (!words)
         return;
     /* Descriptions in model files have line breaks, which would print as question marks. */
@@ -198,7 +214,7 @@ static void add_words(report *r, block b, const char *format, va_list args)
         *gap = ' ';
     text_make_printable(words);
     b.words = words;
-    add_block(r, b);
+    report_add_block(r, b);
 }
 
 void report_line(report *r, report_style style, const char *format, ...)
@@ -240,7 +256,7 @@ void report_text_field(report *r, const char *label, text *t)
 
 void report_blank_line(report *r)
 {
-    add_block(r, (block){BLOCK_BLANK});
+    report_add_block(r, (block){BLOCK_BLANK});
 }
 
 void report_notes(report *r, report_item *parent, const char *const *notes, size_t count)
@@ -256,7 +272,7 @@ void report_table(report *r, report_item *rows, const report_column *columns, si
 {
     const report_column *copy = arena_copy(&r->arena, columns, column_count, sizeof *columns);
     r->failed |= !copy;
-    add_block(r, (block){BLOCK_TABLE, .rows = rows, .columns = copy, .column_count = column_count});
+    report_add_block(r, (block){BLOCK_TABLE, .rows = rows, .columns = copy, .column_count = column_count});
 }
 
 void report_section(report *r, const char *heading, report_item *rows, const report_column *columns,

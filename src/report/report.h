@@ -16,6 +16,9 @@ report *report_create(void);
 void report_destroy(report *r);
 nnprobe_status report_status(const report *r, nnprobe_error *err);
 report_item *report_root(report *r);
+/* Memory that lasts as long as the report, and a way to tell it that some could not be had. */
+arena *report_arena(report *r);
+void report_check(report *r, bool was_allocated);
 /* A fault, a difference or an error-level finding: the command exits with 1. */
 void report_mark_problem(report *r);
 
@@ -50,6 +53,8 @@ typedef enum report_style {
     STYLE_BAD
 } report_style;
 
+/* While it is muted, a report takes data but no layout. */
+void report_mute(report *r, bool is_muted);
 /* A paragraph, wrapped to the width. */
 void report_line(report *r, report_style style, const char *format, ...) PRINTF_LIKE(3);
 /* An indented label and a paragraph beside it. Neighbouring fields line up. A paragraph of many

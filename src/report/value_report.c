@@ -36,13 +36,24 @@ report_item *report_value(report *r, report_item *list, const model *m, const ch
     return item;
 }
 
-report_item *report_node(report *r, report_item *list, const node *n)
+void report_node_in(report *r, report_item *item, const node *n)
 {
-    report_item *item = report_object(r, list, NULL);
     report_int(r, item, "index", (int64_t)n->index);
     report_string(r, item, "op", n->op);
     report_string(r, item, "name", n->name);
+}
+
+report_item *report_node(report *r, report_item *list, const node *n)
+{
+    report_item *item = report_object(r, list, NULL);
+    report_node_in(r, item, n);
     return item;
+}
+
+void report_problem(report *r, report_item *item, const char *message)
+{
+    report_string(r, item, "problem", message);
+    report_field(r, "problem", "%s", message);
 }
 
 void write_type(const model *m, dtype type, const shape *s, text *out)

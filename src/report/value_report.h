@@ -10,6 +10,9 @@ report_item *report_value(report *r, report_item *list, const model *m, const ch
                           dtype type, const shape *s, const quantization *q);
 /* Adds {index, op, name} to a list. */
 report_item *report_node(report *r, report_item *list, const node *n);
+void report_node_in(report *r, report_item *item, const node *n);
+/* Adds "problem" to the item, and a field. */
+void report_problem(report *r, report_item *item, const char *message);
 /* "float32 1x10". */
 void write_type(const model *m, dtype type, const shape *s, text *out);
 /* "scale 0.5, zero point 3", or for many scales their number and range. Nothing for NULL. */

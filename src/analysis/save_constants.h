@@ -1,0 +1,11 @@
+#ifndef ANALYSIS_SAVE_CONSTANTS_H
+#define ANALYSIS_SAVE_CONSTANTS_H
+
+#include "analysis/survey.h"
+#include "inputs/notes.h"
+
+/* Saves those of the values that are constant, and notes how many. Fails if none is. */
+nnprobe_status save_constants(const survey *s, const id_list *values, const char *path,
+                              bool dequantizes, notebook *notes, nnprobe_error *err);
+
+#endif
