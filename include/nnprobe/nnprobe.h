@@ -42,10 +42,16 @@ NNPROBE_API void nnprobe_model_close(nnprobe_model *m);
 NNPROBE_API nnprobe_status nnprobe_info(const nnprobe_model *m, const nnprobe_options *options,
                                         nnprobe_report **out, nnprobe_error *err);
 /* These two take their selectors from the option "select". */
-NNPROBE_API nnprobe_status nnprobe_nodes(const nnprobe_model *m, const nnprobe_options *options, nnprobe_report **out, nnprobe_error *err);
-NNPROBE_API nnprobe_status nnprobe_tensors(const nnprobe_model *m, const nnprobe_options *options, nnprobe_report **out, nnprobe_error *err);
+NNPROBE_API nnprobe_status nnprobe_nodes(const nnprobe_model *m, const nnprobe_options *options,
+                                         nnprobe_report **out, nnprobe_error *err);
+NNPROBE_API nnprobe_status nnprobe_tensors(const nnprobe_model *m, const nnprobe_options *options,
+                                           nnprobe_report **out, nnprobe_error *err);
 NNPROBE_API nnprobe_status nnprobe_run(const nnprobe_model *m, const nnprobe_options *options,
                                        nnprobe_report **out, nnprobe_error *err);
+NNPROBE_API nnprobe_status nnprobe_compare(const nnprobe_model *reference,
+                                           const nnprobe_model *const *candidates, size_t count,
+                                           const nnprobe_options *options, nnprobe_report **out,
+                                           nnprobe_error *err);
 
 /* Both write every stored field of a file, even of one that nnprobe_model_open refuses. A dump
  * can be far larger than its file, so it goes to `out` as it is made. After a failure `out` holds

@@ -19,7 +19,8 @@ typedef struct histogram {
     uint64_t counts[HISTOGRAM_BINS];
 } histogram;
 
-nnprobe_status histogram_of(const tensor *t, const statistics *range, histogram *out, nnprobe_error *err);
+nnprobe_status histogram_of(const tensor *t, const statistics *range, histogram *out,
+                            nnprobe_error *err);
 
 typedef void number_visitor(void *context, const double *numbers, size_t count);
 /* Shows a tensor's elements as doubles, a short run at a time. */

@@ -5,11 +5,7 @@
 #include <stdio.h>
 
 const command *const COMMANDS[] = {
-    &INFO_COMMAND,
-&NODES_COMMAND,
-&TENSORS_COMMAND,
-    &RUN_COMMAND,
-    NULL,
+    &INFO_COMMAND, &NODES_COMMAND, &TENSORS_COMMAND, &RUN_COMMAND, &COMPARE_COMMAND, NULL,
 };
 
 const flag COMMON_FLAGS[] = {

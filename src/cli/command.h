@@ -32,13 +32,14 @@ typedef struct command {
     const flag *flags[MOST_FLAG_LISTS]; /* Besides the common ones. */
     /* A command has one of these. A question is asked of the first operand, as a model; the other
      * operands are selectors. */
-    nnprobe_status (*question)(const nnprobe_model *m, const nnprobe_options *options, nnprobe_report **out, nnprobe_error *err);
+    nnprobe_status (*question)(const nnprobe_model *m, const nnprobe_options *options,
+                               nnprobe_report **out, nnprobe_error *err);
     nnprobe_status (*execute)(const invocation *call, nnprobe_report **out, nnprobe_error *err);
 } command;
 
 /* Ends with NULL. */
 extern const command *const COMMANDS[];
-extern const command INFO_COMMAND, NODES_COMMAND, TENSORS_COMMAND, RUN_COMMAND;
+extern const command INFO_COMMAND, NODES_COMMAND, TENSORS_COMMAND, RUN_COMMAND, COMPARE_COMMAND;
 extern const flag COMMON_FLAGS[], SURVEY_FLAGS[], INPUT_FLAGS[];
 
 #define SELECTOR_HELP "A selector is a name, a glob, '#12', '#3..9', op:Conv or module:encoder."

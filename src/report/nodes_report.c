@@ -204,7 +204,8 @@ void report_nodes(report *r, const listing *l, const node_list *nodes)
     }
     report_mute(r, false);
     if (nodes->count == 0)
-        report_line(r, STYLE_PLAIN, "There are no nodes; nnprobe tensors lists what the file holds.");
+        report_line(r, STYLE_PLAIN,
+                    "There are no nodes; nnprobe tensors lists what the file holds.");
     if (!is_table)
         return;
     report_table(r, rows, COLUMNS, COUNT_OF(COLUMNS));

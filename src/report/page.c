@@ -123,8 +123,10 @@ static void write_block(page *p, const block *b, size_t labels)
         page_space(p, INDENT);
         page_write_ends(p, STYLE_FAINT, b->label, labels);
         page_space(p, INDENT + labels + GAP - p->column);
-if (b->array) page_write_array(p, b->array); else
-        page_write_wrapped(p, b->style, b->words, MOST_FIELD_LINES);
+        if (b->array)
+            page_write_array(p, b->array);
+        else
+            page_write_wrapped(p, b->style, b->words, MOST_FIELD_LINES);
         break;
     }
     page_end_line(p);

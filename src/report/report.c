@@ -201,7 +201,7 @@ void report_shape(report *r, report_item *parent, const char *key, const model *
 void report_add_block(report *r, block b)
 {
     if (!r->is_muted)
- report_check(r, LIST_PUSH(&r->arena, &r->blocks, b));
+        report_check(r, LIST_PUSH(&r->arena, &r->blocks, b));
 }
 
 static void add_words(report *r, block b, const char *format, va_list args)
@@ -272,7 +272,8 @@ void report_table(report *r, report_item *rows, const report_column *columns, si
 {
     const report_column *copy = arena_copy(&r->arena, columns, column_count, sizeof *columns);
     r->failed |= !copy;
-    report_add_block(r, (block){BLOCK_TABLE, .rows = rows, .columns = copy, .column_count = column_count});
+    report_add_block(
+        r, (block){BLOCK_TABLE, .rows = rows, .columns = copy, .column_count = column_count});
 }
 
 void report_section(report *r, const char *heading, report_item *rows, const report_column *columns,

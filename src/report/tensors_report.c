@@ -161,12 +161,17 @@ static void report_tensor(report *r, report_item *list, report_item *rows, const
 void report_tensors(report *r, const listing *l, const id_list *values)
 {
     static const report_column COLUMNS[] = {
-        {"index", "#", CELL_COUNT},      {"name", "name", CELL_NAME},
-        {"type", "type", CELL_TEXT},     {"role", "role", CELL_TEXT, 1},
+        {"index", "#", CELL_COUNT},
+        {"name", "name", CELL_NAME},
+        {"type", "type", CELL_TEXT},
+        {"role", "role", CELL_TEXT, 1},
         {"quantization", "quantization", CELL_TEXT, 2},
-        {"min", "min", CELL_NUMBER},     {"max", "max", CELL_NUMBER},
-        {"mean", "mean", CELL_NUMBER, 2}, {"std", "std", CELL_NUMBER, 1},
-        {"zeros", "zeros", CELL_PERCENT, 3}, {"problem", "", CELL_MARK},
+        {"min", "min", CELL_NUMBER},
+        {"max", "max", CELL_NUMBER},
+        {"mean", "mean", CELL_NUMBER, 2},
+        {"std", "std", CELL_NUMBER, 1},
+        {"zeros", "zeros", CELL_PERCENT, 3},
+        {"problem", "", CELL_MARK},
     };
     bool is_table = !l->is_chosen && !l->shows_values && values->count > MOST_DETAILED;
     report_item *list = report_list(r, report_root(r), "tensors"), *rows = report_side_list(r);
