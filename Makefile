@@ -1,0 +1,58 @@
+# A front for CMake. Each target first installs the system packages that it lacks.
+VENV ?= build/venv
+BUILD_FLAGS ?=
+C_FILES = $(shell find src include tests/c -name '*.[ch]' ! -name '*.generated.*')
+DIGITS = examples/digits
+
+export CMAKE_GENERATOR ?= Ninja
+
+.PHONY: all demo test lint format bench python clean
+.NOTPARALLEL:
+
+all:
+	@tools/install-packages.sh build
+	@cmake -S . -B build --log-level=WARNING $(BUILD_FLAGS) >/dev/null
+	@cmake --build build --target nnprobe
+
+# The second model has a fault, so exit status 1 is the right answer.
+demo: all
+	build/nnprobe compare $(DIGITS)/float.onnx $(DIGITS)/int8.onnx -i $(DIGITS)/samples.npz
+	@echo
+	build/nnprobe compare $(DIGITS)/float.onnx $(DIGITS)/int8_miscalibrated.onnx -i $(DIGITS)/samples.npz; [ $$? -eq 1 ]
+
+test: all python
+	@cmake -S . -B build -DNNPROBE_TESTS=ON >/dev/null
+	@cmake --build build
+	cd build && ctest --output-on-failure
+	$(VENV)/bin/python -m pytest
+
+lint: all python
+	@tools/install-packages.sh lint
+	@cmake -S . -B build -DNNPROBE_TESTS=ON >/dev/null
+	@echo clang-format && clang-format --dry-run --Werror $(C_FILES)
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+	tools/clang-tidy.sh
+
+format: python
+	@tools/install-packages.sh lint
+	@echo clang-format && clang-format -i $(C_FILES)
+	$(VENV)/bin/ruff format
+
+bench: all python
+	$(VENV)/bin/python bench/run.py
+
+# Another VENV is taken to be ready.
+python: $(if $(filter build/venv,$(VENV)),build/venv/ready)
+	@tools/install-packages.sh test
+
+build/venv/ready: $(wildcard requirements-*.txt)
+	@tools/install-packages.sh test
+	python3 -m venv build/venv
+	build/venv/bin/pip install --quiet -r requirements-dev.txt
+	build/venv/bin/pip install --quiet --no-deps -r requirements-nodeps.txt
+	@touch $@
+
+clean:
+	rm -rf build

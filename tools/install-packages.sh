@@ -1,0 +1,53 @@
+#!/bin/sh
+# Usage: install-packages.sh build|test|lint
+# On Debian and Ubuntu, names the system packages that are missing and installs them. Elsewhere,
+# lists them all if a tool or library cannot be found.
+set -eu
+
+case "${1:-}" in
+build)
+    packages="gcc libc6-dev cmake ninja-build pkg-config libblis-serial-dev libjpeg-dev
+              libjson-c-dev libpng-dev libsleef-dev libxxhash-dev libzip-dev zlib1g-dev"
+    probe="cc --version && cmake --version && ninja --version &&
+           pkg-config json-c libzip libxxhash libpng libjpeg sleef zlib"
+    ;;
+test)
+    packages="libcmocka-dev python3 python3-venv"
+    probe="pkg-config cmocka && python3 --version"
+    ;;
+lint)
+    packages="clang-format clang-tidy"
+    probe="clang-format --version && clang-tidy --version"
+    ;;
+*)
+    echo "usage: $0 build|test|lint" >&2
+    exit 2
+    ;;
+esac
+
+if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+    sh -c "$probe" >/dev/null 2>&1 && exit 0
+    echo "Install your system's versions of these Debian packages, then try again:" >&2
+    printf '  %s\n' $packages >&2
+    exit 1
+fi
+
+missing=""
+for package in $packages; do
+    dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' ||
+        missing="$missing $package"
+done
+[ -n "$missing" ] || exit 0
+
+sudo=""
+if [ "$(id -u)" -ne 0 ]; then
+    sudo=sudo
+    if ! command -v sudo >/dev/null; then
+        echo "Packages are missing. As root, run: apt-get install$missing" >&2
+        exit 1
+    fi
+fi
+echo "Installing missing packages with ${sudo:+sudo }apt-get:$missing"
+# One unreachable third-party source fails the update, but need not stop the install.
+$sudo apt-get update -qq || true
+$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $missing
