@@ -1,0 +1,335 @@
+/* Each table of loops against plain arithmetic, at lengths that leave every kind of tail. */
+#include "checks.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "base/random.h"
+#include "kernels/convert.h"
+#include "kernels/cpu.h"
+#include "kernels/fixed_math.h"
+#include "kernels/small_float.h"
+
+enum { LONGEST = 67, POISON = 0x5A };
+
+/* Lengths of 1, 8, 15 and so on leave every remainder modulo 8. */
+enum { LENGTH_STEP = 7 };
+
+/* Fails on an unexpected NaN or infinity. */
+static void assert_near(double actual, double expected, double tolerance)
+{
+    bool agrees = isnan(expected)
+                      ? isnan(actual)
+                      : actual == expected ||
+                            (isfinite(expected) &&
+                             fabs(actual - expected) <= tolerance * fmax(fabs(expected), 1));
+    if (!agrees)
+        fail_msg("%.9g is not %.9g", actual, expected);
+}
+
+static void assert_untouched(const void *element)
+{
+    assert_int_equal(*(const uint8_t *)element, POISON);
+}
+
+static void random_floats(uint64_t seed, float *out, size_t count)
+{
+    const float special[] = {NAN, INFINITY, -INFINITY, 0, 2.5F, -0.5F, 0x1.fffffep-2F};
+    for (size_t i = 0; i < count; i++) {
+        uint64_t pick = random_next(&seed) % 32;
+        out[i] = pick < COUNT_OF(special) ? special[pick] : (float)(3 * random_normal(&seed));
+    }
+}
+
+static void random_shorts(uint64_t seed, int16_t *out, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        out[i] = (int16_t)((int)(random_next(&seed) % 511) - 255);
+}
+
+TEST(the_environment_can_turn_simd_off)
+{
+    assert_false(getenv("NNPROBE_SIMD") && cpu_has_avx2());
+    assert_int_equal(loops_for_cpu() != &loops_portable, cpu_has_avx2());
+}
+
+static void check_unary(const loops *cpu, unary_function function, size_t count)
+{
+    float in[LONGEST], out[LONGEST + 1];
+    unary_params f = {function, 0.2, 0.5};
+    random_floats(count, in, count);
+    memset(out, POISON, sizeof out);
+    bool is_fast = cpu->unary(&f, in, out, count);
+    for (size_t i = 0; is_fast && i < count; i++)
+        assert_near(out[i], unary_of_real(&f, in[i]), 1e-6);
+    assert_untouched(&out[is_fast ? count : 0]);
+}
+
+static void check_binary(const loops *cpu, binary_function f, size_t a_step, size_t b_step,
+                         size_t count)
+{
+    float a[LONGEST], b[LONGEST], out[LONGEST + 1];
+    random_floats(count, a, count);
+    random_floats(count + 100, b, count);
+    memset(out, POISON, sizeof out);
+    assert_true(cpu->binary(f, &(operand_row){a, b, a_step, b_step, count}, out));
+    for (size_t i = 0; i < count; i++)
+        assert_near(out[i], (float)binary_of_reals(f, a[i * a_step], b[i * b_step]), 0);
+    assert_untouched(&out[count]);
+}
+
+TEST(elementwise_loops_match_double_precision_and_keep_nan)
+{
+    const binary_function fast[] = {BINARY_ADD,     BINARY_SUBTRACT, BINARY_MULTIPLY, BINARY_DIVIDE,
+                                    BINARY_MINIMUM, BINARY_MAXIMUM,  BINARY_PRELU};
+    const loops *cpu = loops_for_cpu();
+    for (size_t count = 1; count <= LONGEST; count += LENGTH_STEP) {
+        for (unary_function f = UNARY_ABS; f <= UNARY_IS_INFINITE; f++)
+            check_unary(cpu, f, count);
+        for (size_t i = 0; i < 3 * COUNT_OF(fast); i++)
+            check_binary(cpu, fast[i / 3], i % 3 != 0, i % 3 != 1, count);
+    }
+    float in[LONGEST], out[LONGEST];
+    random_floats(1, in, LONGEST);
+    cpu->clamp(in, 0, 6, out, LONGEST);
+    for (size_t i = 0; i < LONGEST; i++)
+        assert_near(out[i], isnan(in[i]) ? NAN : fminf(fmaxf(in[i], 0), 6), 0);
+}
+
+TEST(softmax_matches_its_definition_and_spreads_nan)
+{
+    const loops *cpu = loops_for_cpu();
+    for (size_t count = 1; count <= LONGEST; count += LENGTH_STEP) {
+        float in[LONGEST], out[LONGEST];
+        double sum = 0;
+        for (size_t i = 0; i < count; i++)
+            sum += exp(in[i] = 200 + (float)(i * 7 % 11));
+        cpu->softmax(in, false, out, count);
+        for (size_t i = 0; i < count; i++)
+            assert_near(out[i], exp(in[i]) / sum, 1e-6);
+        in[0] = NAN;
+        cpu->softmax(in, true, out, count);
+        assert_true(isnan(out[count - 1]));
+    }
+}
+
+TEST(quantizing_rounds_ties_as_told)
+{
+    const loops *cpu = loops_for_cpu();
+    for (int away = 0; away < 2; away++) {
+        float in[LONGEST], x[LONGEST], scales[LONGEST], zeros[LONGEST];
+        int8_t stored[LONGEST];
+        random_floats(5, in, LONGEST);
+        for (size_t i = 0; i < LONGEST; i++)
+            x[i] = in[i], scales[i] = i % 3 ? 1 : 0.02F, zeros[i] = (float)(i % 5);
+        cpu->quantize(x, scales, zeros, away, LONGEST);
+        convert(cpu, DTYPE_FLOAT32, x, DTYPE_INT8, stored, LONGEST);
+        for (size_t i = 0; i < LONGEST; i++) {
+            float steps = isnan(in[i]) ? 0 : (away ? roundf : rintf)(in[i] / scales[i]);
+            assert_near(stored[i], fminf(fmaxf(steps + zeros[i], -128), 127), 0);
+        }
+    }
+}
+
+TEST(rescaling_rounds_twice)
+{
+    const loops *cpu = loops_for_cpu();
+    int32_t in[LONGEST], x[LONGEST], mantissas[LONGEST], exponents[LONGEST];
+    uint64_t seed = 3;
+    for (size_t i = 0; i < LONGEST; i++) {
+        x[i] = in[i] = (int32_t)(random_normal(&seed) * 1000);
+        mantissas[i] = i % 2 ? 1 << 30 : (int32_t)(random_next(&seed) >> 33 | 1 << 30);
+        exponents[i] = (int32_t)(i % 7) - 4;
+    }
+    cpu->rescale(x, mantissas, exponents, LONGEST);
+    for (size_t i = 0; i < LONGEST; i++) {
+        int left = exponents[i] > 0 ? exponents[i] : 0;
+        double product = floor(ldexp((double)in[i] * mantissas[i], left - 31) + 0.5);
+        assert_near(x[i], round(ldexp(product, exponents[i] - left)), 0);
+    }
+}
+
+TEST(fixed_point_functions_approach_the_real_ones)
+{
+    for (int i = 0; i < 100; i++) {
+        double x = i / 100.0;
+        assert_near(fixed_exp((int32_t)ldexp(-20 * x, 26), 5) * 0x1p-31, exp(-20 * x), 1e-6);
+        assert_near(fixed_reciprocal_of_one_plus((int32_t)ldexp(x, 31)) * 0x1p-31, 1 / (1 + x),
+                    1e-8);
+    }
+}
+
+TEST(small_floats_survive_a_round_trip)
+{
+    for (dtype type = DTYPE_FLOAT4_E2M1FN; type <= DTYPE_BFLOAT16; type++) {
+        for (unsigned bits = 0; bits < 1U << dtype_bits(type); bits++) {
+            double x = small_float_decode(type, (uint16_t)bits);
+            if (!isnan(x))
+                assert_int_equal(small_float_encode(type, x, false), bits);
+        }
+    }
+    assert_near(small_float_decode(DTYPE_FLOAT8_E4M3FN, 0x7E), 448, 0);
+    assert_near(small_float_decode(DTYPE_FLOAT8_E5M2FNUZ, 0x7F), 57344, 0);
+    assert_near(small_float_decode(DTYPE_FLOAT16, 1), 0x1p-24, 0);
+    assert_int_equal(small_float_encode(DTYPE_FLOAT16, 65520, false), 0x7C00);
+    assert_int_equal(small_float_encode(DTYPE_BFLOAT16, 1 + 0x1p-8, false), 0x3F80);
+}
+
+TEST(half_conversion_is_the_same_in_every_table)
+{
+    float in[LONGEST], back[LONGEST];
+    uint16_t halves[LONGEST];
+    random_floats(9, in, LONGEST);
+    const loops *cpu = loops_for_cpu();
+    cpu->float_to_half(in, halves, LONGEST);
+    cpu->half_to_float(halves, back, LONGEST);
+    for (size_t i = 0; i < LONGEST; i++)
+        assert_near(
+            back[i],
+            small_float_decode(DTYPE_FLOAT16, small_float_encode(DTYPE_FLOAT16, in[i], false)), 0);
+}
+
+TEST(floats_saturate_and_integers_wrap)
+{
+    const float reals[] = {NAN, -1e30F, 1e30F, -2.9F};
+    for (dtype type = DTYPE_INT2; type <= DTYPE_INT64; type++) {
+        int64_t narrow[4], wide[4], least = dtype_min(type),
+                                    past = (int64_t)((uint64_t)dtype_max(type) + 1);
+        convert(loops_for_cpu(), DTYPE_FLOAT32, reals, type, narrow, 4);
+        convert(loops_for_cpu(), type, narrow, DTYPE_INT64, wide, 4);
+        const int64_t expected[] = {0, least, dtype_max(type), max_int(-2, least)};
+        assert_memory_equal(wide, expected, sizeof wide);
+        convert(loops_for_cpu(), DTYPE_INT64, &past, type, narrow, 1);
+        convert(loops_for_cpu(), type, narrow, DTYPE_INT64, wide, 1);
+        assert_int_equal(wide[0], least);
+    }
+}
+
+static void check_transpose(transpose_loop *transpose, size_t size, size_t rows, size_t columns)
+{
+    enum { STRIDE = LONGEST + 3 };
+    static uint8_t in[STRIDE * STRIDE * 4], out[sizeof in];
+    for (size_t i = 0; i < sizeof in; i++)
+        in[i] = (uint8_t)(i % 251);
+    memset(out, POISON, sizeof out);
+    transpose(in, STRIDE, out, STRIDE, rows, columns);
+    for (size_t r = 0; r < STRIDE; r++)
+        for (size_t c = 0; c < STRIDE; c++)
+            if (r < rows && c < columns)
+                assert_memory_equal(out + (c * STRIDE + r) * size, in + (r * STRIDE + c) * size,
+                                    size);
+            else
+                assert_untouched(out + (c * STRIDE + r) * size);
+}
+
+TEST(transposes_write_exactly_their_matrix)
+{
+    const loops *cpu = loops_for_cpu();
+    for (size_t rows = 1; rows <= LONGEST; rows += LENGTH_STEP) {
+        for (size_t columns = 1; columns <= LONGEST; columns += LENGTH_STEP) {
+            check_transpose(cpu->transpose_bytes, 1, rows, columns);
+            check_transpose(cpu->transpose_words, 4, rows, columns);
+        }
+    }
+}
+
+static void check_window(const loops *cpu, size_t width, size_t stride, size_t channels)
+{
+    enum { TAPS = 3, MOST_CHANNELS = 19, SIZE = (3 * LONGEST + 5) * MOST_CHANNELS };
+    static float in[SIZE], weights[SIZE], largest[SIZE], sums[SIZE];
+    static int16_t shorts[SIZE];
+    static int32_t exact[SIZE];
+    const size_t offsets[TAPS] = {0, channels, 4 * channels};
+    window_row row = {width, stride * channels, channels, offsets, TAPS};
+    random_floats(1, in, SIZE);
+    random_floats(2, weights, SIZE);
+    random_shorts(3, shorts, SIZE);
+    memset(largest, POISON, sizeof largest);
+    memset(sums, 0, sizeof sums);
+    memset(exact, 0, sizeof exact);
+    cpu->window_maximum(&row, in, largest);
+    cpu->window_dot(&row, in, weights, sums);
+    cpu->window_dot_int16(&row, shorts, shorts, exact);
+    for (size_t i = 0; i < width * channels; i++) {
+        float peak = -INFINITY, sum = 0;
+        int32_t total = 0;
+        for (size_t t = 0; t < TAPS; t++) {
+            size_t at = i / channels * row.step + offsets[t] + i % channels,
+                   tap = t * channels + i % channels;
+            peak = isnan(peak) || isnan(in[at]) ? NAN : fmaxf(peak, in[at]);
+            sum += in[at] * weights[tap];
+            total += shorts[at] * shorts[tap];
+        }
+        assert_near(largest[i], peak, 0);
+        assert_near(sums[i], sum, 0);
+        assert_int_equal(exact[i], total);
+    }
+    assert_untouched(&largest[width * channels]);
+}
+
+TEST(window_loops_match_plain_loops)
+{
+    const loops *cpu = loops_for_cpu();
+    for (size_t width = 1; width <= LONGEST; width += LENGTH_STEP) {
+        for (size_t stride = 1; stride <= 3; stride++) {
+            check_window(cpu, width, stride, 1);
+            check_window(cpu, width, stride, 19);
+        }
+    }
+}
+
+static void check_tile(const loops *cpu, size_t rows, size_t pairs)
+{
+    enum { RUNS = 2, SIZE = RUNS * LONGEST * 2 * TILE_COLUMNS };
+    static int16_t image[SIZE], weights[SIZE];
+    random_shorts(1, image, SIZE);
+    random_shorts(2, weights, SIZE);
+    const size_t offsets[RUNS] = {3, 200};
+    integer_tile tile = {.run_offsets = offsets, RUNS, pairs, weights};
+    for (size_t r = 0; r < TILE_ROWS; r++)
+        tile.rows[r] = image + 5 * r;
+    int32_t out[TILE_ROWS][TILE_COLUMNS];
+    memset(out, POISON, sizeof out);
+    cpu->integer_tile(&tile, rows, out);
+    for (size_t i = 0; i < rows * TILE_COLUMNS; i++) {
+        size_t r = i / TILE_COLUMNS, c = i % TILE_COLUMNS;
+        int32_t sum = 0;
+        for (size_t run = 0; run < RUNS; run++)
+            for (size_t k = 0; k < 2 * pairs; k++)
+                sum += tile.rows[r][offsets[run] + k] *
+                       weights[((run * pairs + k / 2) * TILE_COLUMNS + c) * 2 + k % 2];
+        assert_int_equal(out[r][c], sum);
+    }
+}
+
+TEST(integer_tiles_are_exact)
+{
+    const loops *cpu = loops_for_cpu();
+    for (size_t pairs = 1; pairs <= LONGEST; pairs += LENGTH_STEP) {
+        for (size_t rows = 1; rows <= TILE_ROWS; rows++)
+            check_tile(cpu, rows, pairs);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_environment_can_turn_simd_off),
+        cmocka_unit_test(elementwise_loops_match_double_precision_and_keep_nan),
+        cmocka_unit_test(softmax_matches_its_definition_and_spreads_nan),
+        cmocka_unit_test(quantizing_rounds_ties_as_told),
+        cmocka_unit_test(rescaling_rounds_twice),
+        cmocka_unit_test(fixed_point_functions_approach_the_real_ones),
+        cmocka_unit_test(small_floats_survive_a_round_trip),
+        cmocka_unit_test(half_conversion_is_the_same_in_every_table),
+        cmocka_unit_test(floats_saturate_and_integers_wrap),
+        cmocka_unit_test(transposes_write_exactly_their_matrix),
+        cmocka_unit_test(window_loops_match_plain_loops),
+        cmocka_unit_test(integer_tiles_are_exact),
+    };
+    unsetenv("NNPROBE_SIMD");
+    int failures = cmocka_run_group_tests_name("fastest", tests, NULL, NULL);
+    setenv("NNPROBE_SIMD", "off", 1);
+    return failures + cmocka_run_group_tests_name("portable", tests, NULL, NULL);
+}
