@@ -35,11 +35,14 @@ typedef struct command {
     nnprobe_status (*question)(const nnprobe_model *m, const nnprobe_options *options,
                                nnprobe_report **out, nnprobe_error *err);
     nnprobe_status (*execute)(const invocation *call, nnprobe_report **out, nnprobe_error *err);
+    /* For a result too large for a report. With --json it prints its own error object. */
+    nnprobe_status (*print)(const invocation *call, nnprobe_error *err);
 } command;
 
 /* Ends with NULL. */
 extern const command *const COMMANDS[];
-extern const command INFO_COMMAND, NODES_COMMAND, TENSORS_COMMAND, RUN_COMMAND, COMPARE_COMMAND;
+extern const command INFO_COMMAND, NODES_COMMAND, TENSORS_COMMAND, DUMP_COMMAND, RUN_COMMAND,
+    COMPARE_COMMAND;
 extern const flag COMMON_FLAGS[], SURVEY_FLAGS[], INPUT_FLAGS[];
 
 #define SELECTOR_HELP "A selector is a name, a glob, '#12', '#3..9', op:Conv or module:encoder."

@@ -35,9 +35,15 @@ static nnprobe_status print_report(const invocation *call, nnprobe_report *repor
     return status;
 }
 
-static int print_failure(const invocation *call, nnprobe_error *err)
+static int print_cause(const nnprobe_error *err)
 {
     fprintf(stderr, "nnprobe: %s\n", err->message);
+    return EXIT_NOT_DONE;
+}
+
+static int print_failure(const invocation *call, nnprobe_error *err)
+{
+    print_cause(err);
     nnprobe_report *report = call->wants_json ? nnprobe_report_of_error(err) : NULL;
     if (report)
         print_report(call, report, err);
@@ -78,6 +84,9 @@ static int parse_and_execute(char **arguments, size_t count)
         print_overview(stdout);
     else if (call.wants_help)
         print_command_help(stdout, call.command);
+    else if (call.command->print)
+        exit_status =
+            call.command->print(&call, &err) == NNPROBE_OK ? EXIT_FINE : print_cause(&err);
     else
         exit_status = execute(&call);
     nnprobe_options_free(call.options);

@@ -14,6 +14,7 @@
 #include "base/random.h"
 #include "formats/load.h"
 #include "graph/order.h"
+#include "nnprobe/nnprobe.h"
 
 enum { LARGEST_FILE = 24 << 10, LARGEST_TENSOR = 1 << 16 };
 
@@ -66,6 +67,21 @@ static void use_model(model *m)
     }
 }
 
+/* However the walk ends, the JSON is closed. */
+static void try_dump(const char *path)
+{
+    nnprobe_error err;
+    char *written;
+    size_t size;
+    FILE *out = open_memstream(&written, &size);
+    assert_non_null(out);
+    nnprobe_dump_text(path, NULL, out, &err);
+    nnprobe_dump_json(path, out, &err);
+    assert_int_equal(fclose(out), 0);
+    assert_string_equal(written + size - 3, "\n}\n");
+    free(written);
+}
+
 /* A sanitizer cannot see reads past a mapping's end, but a gzip file is unpacked onto the heap. */
 static void try_contents(const char *path, const uint8_t *contents, size_t size)
 {
@@ -79,6 +95,7 @@ static void try_contents(const char *path, const uint8_t *contents, size_t size)
     else
         assert_true(strstr(err.message, path) == err.message && !strchr(err.message, '\n'));
     model_free(m);
+    try_dump(path);
 }
 
 static void mutate(uint8_t *contents, size_t size, uint64_t *seed)

@@ -36,10 +36,15 @@ TABLES = {
 }
 
 
-def generate() -> dict[str, str]:
+def net_schema() -> Schema:
     schema = Schema()
     add_enums(schema, ENUMS)
     add_tables(schema, TABLES, first=1, enum_type="INT32")
+    return schema
+
+
+def generate() -> dict[str, str]:
+    schema = net_schema()
     read = ["Net", "Operator", "Argument", "Tensor", "Qtensor", "Device"]
     numbers = field_numbers(schema, "caffe2", read)
     return schema_files("formats/caffe2/schema", [], schema, {"caffe2_net_schema": "Net"}, numbers)
