@@ -1,5 +1,7 @@
 """The TOSA schemas: 1.x from tosa-tools, and 0.80, which no package describes any more."""
 
+from dataclasses import replace
+
 from schemas.from_fbs import package_text, read_fbs
 from schemas.from_lists import add_enums, add_tables
 from schemas.tables import Schema, field_numbers, schema_files
@@ -59,6 +61,19 @@ def current_schema() -> Schema:
     return read_fbs(package_text("tosa-tools", "tosa_tools/bin/tosa.fbs"))
 
 
+def add_early_root(schema: Schema) -> None:
+    """The first files with variables have a tensor's `variable` before its `data`."""
+    path = ["TosaGraph", "TosaRegion", "TosaBasicBlock", "TosaTensor"]
+    for table in path:
+        schema.tables[f"Early{table}"] = [
+            replace(f, table=f"Early{f.table}" if f.table in path else f.table)
+            for f in schema.tables[table]
+        ]
+    fields = {f.name: f for f in schema.tables["EarlyTosaTensor"]}
+    data, variable = fields["data"], fields["variable"]
+    data.number, variable.number = variable.number, data.number
+
+
 def old_schema() -> Schema:
     schema = current_schema()
     attributes = {f"{name}Attribute": fields for name, fields in OLD_ATTRIBUTES.items()}
@@ -68,6 +83,7 @@ def old_schema() -> Schema:
     for table, last in OLD_LAST_FIELD.items():
         fields = schema.tables[table]
         del fields[[f.name for f in fields].index(last) + 1 :]
+    add_early_root(schema)
     return schema
 
 
@@ -81,5 +97,8 @@ def generate() -> dict[str, str]:
         {"tosa_1_schema": "TosaGraph"},
         numbers.replace("TOSA_TOSA_", "TOSA_"),
     ) | schema_files(
-        "formats/tosa/schema_0_80", ["tosa-tools"], old_schema(), {"tosa_0_80_schema": "TosaGraph"}
+        "formats/tosa/schema_0_80",
+        ["tosa-tools"],
+        old_schema(),
+        {"tosa_0_80_schema": "TosaGraph", "tosa_early_schema": "EarlyTosaGraph"},
     )

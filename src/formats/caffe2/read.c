@@ -8,7 +8,11 @@ typedef struct scope {
     name_map blobs;
     struct scope *outer; /* For a net inside an operator: the scope of that operator. */
     node *holder;
-    name_map captured;
+    name_map captured; /* For each blob, the last node that captured it. */
+    /* The nets of If and While write to the blobs around them without declaring it. Such a blob
+     * becomes an output of the operator when something reads it. */
+    LIST_OF(bytes) written;
+    name_map hidden_writers;
     int depth;
     nnprobe_error *err;
 } scope;
@@ -21,17 +25,32 @@ static nnprobe_status read_string(scope *s, const pb_index *message, uint32_t nu
     return model_string(s->model, message->at[number].payload, out, s->err);
 }
 
+static node *hidden_writer(const scope *s, bytes name)
+{
+    int32_t index = name_map_find(&s->hidden_writers, name.data, name.size);
+    return index < 0 ? NULL : &s->graph->nodes[index];
+}
+
 static nnprobe_status write_blob(scope *s, bytes name, value_id *out)
 {
     model *m = s->model;
     TRY(model_add_value(m, s->graph, name, out, s->err));
     TRY_ALLOC(name_map_put(&s->blobs, &m->arena, name.data, name.size, *out), s->err);
+    if (hidden_writer(s, name))
+        TRY_ALLOC(name_map_put(&s->hidden_writers, &m->arena, name.data, name.size, -1), s->err);
     return NNPROBE_OK;
+}
+
+static nnprobe_status write_output(scope *s, bytes name, value_id *out)
+{
+    TRY_ALLOC(!s->outer || LIST_PUSH(&s->model->arena, &s->written, name), s->err);
+    return write_blob(s, name, out);
 }
 
 static bool is_visible(const scope *s, bytes name)
 {
-    while (s && name_map_find(&s->blobs, name.data, name.size) == NO_VALUE)
+    while (s && name_map_find(&s->blobs, name.data, name.size) == NO_VALUE &&
+           !hidden_writer(s, name))
         s = s->outer;
     return s != NULL;
 }
@@ -40,6 +59,12 @@ static bool is_visible(const scope *s, bytes name)
 static nnprobe_status read_blob(scope *s, bytes name, value_id *out)
 {
     arena *a = &s->model->arena;
+    node *writer = hidden_writer(s, name);
+    if (writer) {
+        TRY(write_blob(s, name, out));
+        TRY_ALLOC(LIST_PUSH(a, &writer->outputs, *out), s->err);
+        model_edit_value(s->model, *out)->producer = writer;
+    }
     *out = name_map_find(&s->blobs, name.data, name.size);
     if (*out != NO_VALUE)
         return NNPROBE_OK;
@@ -86,6 +111,9 @@ static nnprobe_status read_inner_net(scope *s, node *holder, const char *name, b
     if (!inner.graph->name[0])
         inner.graph->name = name;
     if (holder) {
+        bool shares_blobs = strcmp(holder->op, "If") == 0 || strcmp(holder->op, "While") == 0;
+        for (size_t i = 0; shares_blobs && i < inner.written.count; i++)
+            TRY_ALLOC(LIST_PUSH(&s->model->arena, &s->written, inner.written.items[i]), s->err);
         attribute *a;
         TRY(node_add_attribute(s->model, holder, name, ATTRIBUTE_GRAPH, 1, &a, s->err));
         a->graph = inner.graph;
@@ -125,6 +153,21 @@ static nnprobe_status read_operator_argument(scope *s, node *n, bytes stored)
     if (strcmp(name, "values") == 0 && strstr(n->op, "Given"))
         return node_add_attribute(s->model, n, name, ATTRIBUTE_NONE, 0, &a, s->err);
     TRY_AT(caffe2_add_attribute(s->model, n, name, &argument, s->err), s->err, "\"%s\"", name);
+    return NNPROBE_OK;
+}
+
+/* What one branch writes counts only after the operator, not in its other branch. */
+static nnprobe_status read_operator_arguments(scope *s, node *n, const pb_index *op)
+{
+    size_t first = s->written.count;
+    for (pb_items items = pb_items_of(op, CAFFE2_OPERATOR_ARG); pb_items_next(&items);)
+        TRY(read_operator_argument(s, n, items.payload));
+    for (size_t i = first; i < s->written.count; i++) {
+        bytes name = s->written.items[i];
+        TRY_ALLOC(name_map_put(&s->hidden_writers, &s->model->arena, name.data, name.size,
+                               (int32_t)n->index),
+                  s->err);
+    }
     return NNPROBE_OK;
 }
 
@@ -168,9 +211,8 @@ static nnprobe_status read_operator(scope *s, node *n, bytes stored)
     if (strcmp(n->domain, "caffe2") == 0)
         n->domain = "";
     TRY(access_blobs(s, pb_items_of(&op, CAFFE2_OPERATOR_INPUT), read_blob, &n->inputs));
-    for (pb_items items = pb_items_of(&op, CAFFE2_OPERATOR_ARG); pb_items_next(&items);)
-        TRY(read_operator_argument(s, n, items.payload));
-    TRY(access_blobs(s, pb_items_of(&op, CAFFE2_OPERATOR_OUTPUT), write_blob, &n->outputs));
+    TRY(read_operator_arguments(s, n, &op));
+    TRY(access_blobs(s, pb_items_of(&op, CAFFE2_OPERATOR_OUTPUT), write_output, &n->outputs));
     node_claim_outputs(s->model, n);
     if (n->outputs.count > 0)
         TRY(declare_output(s, n, &op));
@@ -302,5 +344,10 @@ nnprobe_status caffe2_read(model *m, nnprobe_error *err)
     if (m->weights_path)
         TRY_AT(read_weights(&s, m->weights_path, net_input), err, "%s", m->weights_path);
     TRY(add_notes(&s, &m->metadata, "type", pb_items_of(&net, CAFFE2_NET_TYPE)));
-    return read_net(&s, &net);
+    TRY(read_net(&s, &net));
+    if (m->weights_path || s.graph->inputs.count < 2)
+        return NNPROBE_OK;
+    return model_format_property(
+        m, &m->metadata, "weights", err,
+        "any that an init net holds are listed as inputs; give it with --init");
 }

@@ -13,12 +13,30 @@ static nnprobe_status read_values(tosa_reader *r, fb_table block, uint32_t slot,
         bytes name = fb_string(&r->fb, stored, TOSA_TENSOR_NAME);
         value_id id;
         TRY_AT(r->fb.status, r->fb.err, "tensor %zu", i);
-        TRY(model_add_value(m, r->graph, name, &id, r->fb.err));
+        TRY(model_add_value(m, r->scope->graph, name, &id, r->fb.err));
         value *v = model_edit_value(m, id);
-        TRY_ALLOC(name_map_put(&r->names, &m->arena, v->name, name.size, id), r->fb.err);
+        TRY_ALLOC(name_map_put(&r->scope->names, &m->arena, v->name, name.size, id), r->fb.err);
         TRY_AT(read(r, stored, v), r->fb.err, "tensor \"%s\"", v->name);
     }
     return r->fb.status;
+}
+
+static nnprobe_status find_value(tosa_reader *r, tosa_scope *s, bytes name, value_id *out)
+{
+    arena *a = &r->model->arena;
+    *out = name_map_find(&s->names, name.data, name.size);
+    if (*out != NO_VALUE)
+        return NNPROBE_OK;
+    if (!s->outer) {
+        const char *missing;
+        TRY(model_string(r->model, name, &missing, r->fb.err));
+        return error_invalid(r->fb.err, "its block has no tensor \"%s\"", missing);
+    }
+    TRY(find_value(r, s->outer, name, out));
+    TRY_ALLOC(name_map_put(&s->names, a, model_value(r->model, *out)->name, name.size, *out),
+              r->fb.err);
+    TRY_ALLOC(LIST_PUSH(a, &s->caller->captures, *out), r->fb.err);
+    return NNPROBE_OK;
 }
 
 static nnprobe_status read_operands(tosa_reader *r, fb_table table, uint32_t slot, id_list *out)
@@ -28,12 +46,7 @@ static nnprobe_status read_operands(tosa_reader *r, fb_table table, uint32_t slo
     for (size_t i = 0; i < names.count; i++) {
         bytes name = fb_string_at(&r->fb, names, i);
         TRY(r->fb.status);
-        out->items[i] = name_map_find(&r->names, name.data, name.size);
-        if (out->items[i] != NO_VALUE)
-            continue;
-        const char *missing;
-        TRY(model_string(r->model, name, &missing, r->fb.err));
-        return error_invalid(r->fb.err, "its block has no tensor \"%s\"", missing);
+        TRY(find_value(r, r->scope, name, &out->items[i]));
     }
     return r->fb.status;
 }
@@ -46,7 +59,8 @@ static const schema_constant *meaning_of(const tosa_reader *r, uint32_t slot, in
 static nnprobe_status read_attributes(tosa_reader *r, fb_table op, int64_t code, node *n)
 {
     int64_t tag = fb_integer(&r->fb, op, TOSA_OPERATOR_ATTRIBUTE_TYPE, SCHEMA_UINT8, 0);
-    if (r->schema == tosa_1_schema && tag != 0 && tag != code)
+    /* In 1.x the tag is the operator's number, except where IDENTITY reads or writes a variable. */
+    if (r->schema == tosa_1_schema && tag != 0 && tag != code && strcmp(n->op, "IDENTITY") != 0)
         return error_unsupported(r->fb.err,
                                  "it has the attributes of another operator, so the file is "
                                  "damaged or a draft of 1.0 from before its numbering was final");
@@ -62,9 +76,30 @@ static void claim_outputs(model *m, const node *n)
 {
     for (size_t i = 0; i < n->outputs.count; i++) {
         value *v = model_edit_value(m, n->outputs.items[i]);
-        if (!v->producer && !v->is_state)
+        if (!v->producer && !v->is_state && v->owner == n->owner)
             v->producer = n;
     }
+}
+
+/* All the attributes of control flow are names of blocks. */
+static nnprobe_status note_called_blocks(tosa_reader *r, node *n)
+{
+    arena *a = &r->model->arena;
+    if (strcmp(n->op, "COND_IF") != 0 && strcmp(n->op, "WHILE_LOOP") != 0)
+        return NNPROBE_OK;
+    if (r->scope->depth + 1 == MAX_GRAPH_NESTING)
+        return error_limit(r->fb.err, "blocks are nested more than %d deep", MAX_GRAPH_NESTING);
+    tosa_scope inner = {.outer = r->scope, .caller = n, .depth = r->scope->depth + 1};
+    int32_t number = (int32_t)r->called.count;
+    TRY_ALLOC(LIST_PUSH(a, &r->called, inner), r->fb.err);
+    for (size_t i = 0; i < n->attributes.count; i++) {
+        const attribute *name = &n->attributes.items[i];
+        if (name->kind == ATTRIBUTE_STRINGS && !name->is_list)
+            TRY_ALLOC(name_map_put(&r->called_numbers, a, name->strings[0],
+                                   strlen(name->strings[0]), number),
+                      r->fb.err);
+    }
+    return NNPROBE_OK;
 }
 
 static nnprobe_status read_operator(tosa_reader *r, fb_table op, node *n)
@@ -79,6 +114,7 @@ static nnprobe_status read_operator(tosa_reader *r, fb_table op, node *n)
     TRY(read_operands(r, op, TOSA_OPERATOR_OUTPUTS, &n->outputs));
     claim_outputs(m, n);
     TRY(read_attributes(r, op, code, n));
+    TRY(note_called_blocks(r, n));
     fb_table location = fb_child(&r->fb, op, TOSA_OPERATOR_LOCATION);
     bytes place = fb_string(&r->fb, location, TOSA_OP_LOCATION_TEXT);
     if (place.size > 0)
@@ -88,9 +124,8 @@ static nnprobe_status read_operator(tosa_reader *r, fb_table op, node *n)
 
 static nnprobe_status read_block(tosa_reader *r, fb_table block)
 {
-    graph *g = r->graph;
+    graph *g = r->scope->graph;
     nnprobe_error *err = r->fb.err;
-    r->names = (name_map){0};
     TRY(read_values(r, block, TOSA_BASIC_BLOCK_TENSORS, tosa_read_tensor));
     TRY(read_values(r, block, TOSA_BASIC_BLOCK_SHAPES, tosa_read_shape));
     TRY_AT(read_operands(r, block, TOSA_BASIC_BLOCK_INPUTS, &g->inputs), err, "inputs");
@@ -103,11 +138,25 @@ static nnprobe_status read_block(tosa_reader *r, fb_table block)
     return r->fb.status;
 }
 
+static nnprobe_status start_block(tosa_reader *r, bytes name)
+{
+    model *m = r->model;
+    tosa_scope *s = r->scope = ARENA_NEW(&m->arena, tosa_scope, 1);
+    TRY_ALLOC(s, r->fb.err);
+    int32_t number = name_map_find(&r->called_numbers, name.data, name.size);
+    if (number >= 0)
+        *s = r->called.items[number];
+    TRY(model_add_graph(m, s->outer ? s->outer->graph : NULL, &s->graph, r->fb.err));
+    TRY(model_string(m, name, &s->graph->name, r->fb.err));
+    if (!s->outer && bytes_equal(name, "main") && strcmp(m->main->name, "main") != 0)
+        m->main = s->graph;
+    return NNPROBE_OK;
+}
+
 /* Control flow names a region, or in 0.80 a block. So a region's first block takes the region's
  * name, and any other keeps its own. */
 static nnprobe_status read_region(tosa_reader *r, fb_table region)
 {
-    model *m = r->model;
     fb_vector blocks = fb_list(&r->fb, region, TOSA_REGION_BLOCKS, SCHEMA_TABLE);
     for (size_t i = 0; i < blocks.count; i++) {
         fb_table block = fb_child_at(&r->fb, blocks, i);
@@ -115,11 +164,8 @@ static nnprobe_status read_region(tosa_reader *r, fb_table region)
         if (i > 0 || name.size == 0)
             name = fb_string(&r->fb, block, TOSA_BASIC_BLOCK_NAME);
         TRY(r->fb.status);
-        TRY(model_add_graph(m, NULL, &r->graph, r->fb.err));
-        TRY(model_string(m, name, &r->graph->name, r->fb.err));
-        if (bytes_equal(name, "main") && strcmp(m->main->name, "main") != 0)
-            m->main = r->graph;
-        TRY_AT(read_block(r, block), r->fb.err, "block \"%s\"", r->graph->name);
+        TRY(start_block(r, name));
+        TRY_AT(read_block(r, block), r->fb.err, "block \"%s\"", r->scope->graph->name);
     }
     return r->fb.status;
 }

@@ -8,6 +8,15 @@
 #include "graph/builder.h"
 #include "wire/flatbuffers.h"
 
+/* A block sees the tensors of the block whose control flow names it. */
+typedef struct tosa_scope {
+    graph *graph;
+    name_map names;
+    struct tosa_scope *outer;
+    node *caller;
+    int depth;
+} tosa_scope;
+
 /* 1.x keeps the slots of 0.80's graph, block, operator and tensor, but renumbers every enum. */
 typedef struct tosa_reader {
     model *model;
@@ -15,8 +24,10 @@ typedef struct tosa_reader {
     fb_table root;
     const schema_table *schema;
     const schema_table *operator_schema, *tensor_schema;
-    graph *graph;
-    name_map names; /* The tensors and shapes of the block being read. */
+    tosa_scope *scope;
+    /* The scopes of the blocks that control flow has named, ready for when they are read. */
+    LIST_OF(tosa_scope) called;
+    name_map called_numbers;
 } tosa_reader;
 
 /* Chooses the schema from the file's version, and sets the model's format_version. */

@@ -9,7 +9,7 @@ static const schema_table
     t_RescaleAttribute, t_MulAttribute, t_ArithmeticRightShiftAttribute, t_CondIfAttribute,
     t_WhileLoopAttribute, t_TransposeAttribute, t_TableAttribute, t_MatMulAttribute,
     t_FullyConnectedAttribute, t_NegateAttribute, t_CustomAttribute, t_FFTAttribute,
-    t_RFFTAttribute;
+    t_RFFTAttribute, t_EarlyTosaGraph, t_EarlyTosaRegion, t_EarlyTosaBasicBlock, t_EarlyTosaTensor;
 static const schema_enum e_Op = {73, (const schema_constant[]){
     {"UNKNOWN", 0}, {"ARGMAX", 1}, {"AVG_POOL2D", 2}, {"CONV2D", 3}, {"CONV3D", 4},
     {"DEPTHWISE_CONV2D", 5}, {"FULLY_CONNECTED", 6}, {"MATMUL", 7}, {"MAX_POOL2D", 8},
@@ -158,4 +158,23 @@ static const schema_table t_FFTAttribute = {"FFTAttribute", 2, (const schema_fie
 static const schema_table t_RFFTAttribute = {"RFFTAttribute", 1, (const schema_field[]){
     {"local_bound", 0, SCHEMA_BOOL},
 }};
+static const schema_table t_EarlyTosaGraph = {"EarlyTosaGraph", 2, (const schema_field[]){
+    {"version", 0, SCHEMA_TABLE, 0, 0, &t_Version},
+    {"regions", 1, SCHEMA_TABLE, 1, 0, &t_EarlyTosaRegion},
+}};
+static const schema_table t_EarlyTosaRegion = {"EarlyTosaRegion", 2, (const schema_field[]){
+    {"name", 0, SCHEMA_STRING}, {"blocks", 1, SCHEMA_TABLE, 1, 0, &t_EarlyTosaBasicBlock},
+}};
+static const schema_table t_EarlyTosaBasicBlock = {"EarlyTosaBasicBlock", 5, (const schema_field[]){
+    {"name", 0, SCHEMA_STRING}, {"operators", 1, SCHEMA_TABLE, 1, 0, &t_TosaOperator},
+    {"tensors", 2, SCHEMA_TABLE, 1, 0, &t_EarlyTosaTensor}, {"inputs", 3, SCHEMA_STRING, 1},
+    {"outputs", 4, SCHEMA_STRING, 1},
+}};
+static const schema_table t_EarlyTosaTensor = {"EarlyTosaTensor", 7, (const schema_field[]){
+    {"name", 0, SCHEMA_STRING}, {"shape", 1, SCHEMA_INT32, 1},
+    {"type", 2, SCHEMA_UINT32, 0, 0, 0, &e_DType}, {"data", 4, SCHEMA_BYTES},
+    {"variable", 3, SCHEMA_BOOL}, {"is_unranked", 5, SCHEMA_BOOL},
+    {"variable_name", 6, SCHEMA_STRING},
+}};
 const schema_table *const tosa_0_80_schema = &t_TosaGraph;
+const schema_table *const tosa_early_schema = &t_EarlyTosaGraph;

@@ -6,5 +6,6 @@
 #include "wire/schema.h"
 
 extern const schema_table *const tosa_0_80_schema;
+extern const schema_table *const tosa_early_schema;
 
 #endif

@@ -71,10 +71,16 @@ static nnprobe_status read_dims(tosa_reader *r, fb_table stored, shape *out)
     return shape_check(out, r->fb.err);
 }
 
+/* For the fields whose slot depends on the version. */
+static uint32_t slot_of(const tosa_reader *r, const char *name)
+{
+    return schema_field_named(r->tensor_schema, name)->number;
+}
+
 /* Large models keep their data after the flatbuffer. */
 static nnprobe_status find_data(tosa_reader *r, fb_table stored, bytes *out)
 {
-    *out = fb_blob(&r->fb, stored, TOSA_TENSOR_DATA);
+    *out = fb_blob(&r->fb, stored, slot_of(r, "data"));
     uint64_t offset = (uint64_t)fb_integer(&r->fb, stored, TOSA_TENSOR_OFFSET, SCHEMA_UINT64, 0);
     uint64_t size = (uint64_t)fb_integer(&r->fb, stored, TOSA_TENSOR_SIZE, SCHEMA_UINT64, 0);
     TRY(r->fb.status);
@@ -89,7 +95,7 @@ static nnprobe_status read_data(tosa_reader *r, fb_table stored, const char *typ
     if (data.size == 0)
         return NNPROBE_OK;
     TRY(value_add_constant(r->model, v, data, &c, r->fb.err));
-    bool is_old = r->schema == tosa_0_80_schema;
+    bool is_old = r->schema != tosa_1_schema;
     if (strcmp(type, "INT48") == 0 || (is_old && strcmp(type, "SHAPE") == 0))
         c->decode = decode_int48;
     else if (is_old && v->dtype == DTYPE_BFLOAT16)
@@ -116,7 +122,7 @@ nnprobe_status tosa_read_tensor(tosa_reader *r, fb_table stored, value *v)
     /* The dtype alone would not tell these apart. */
     if (v->dtype == DTYPE_UNKNOWN || v->dtype == DTYPE_INT64)
         TRY(add_note(r, v, "type", bytes_of(type)));
-    v->is_state = fb_integer(&r->fb, stored, TOSA_TENSOR_VARIABLE, SCHEMA_BOOL, false);
+    v->is_state = fb_integer(&r->fb, stored, slot_of(r, "variable"), SCHEMA_BOOL, false);
     bytes variable = fb_string(&r->fb, stored, TOSA_TENSOR_VARIABLE_NAME);
     if (variable.size > 0)
         TRY(add_note(r, v, "variable", variable));
