@@ -21,25 +21,25 @@ typedef struct job {
     trace trace;
 } job;
 
-static void rank(output_summary *summary, ranked_value entry)
+static void rank(preview *p, ranked_value entry)
 {
-    size_t place = summary->top_count;
-    summary->top_count += place < TOP_LENGTH;
-    for (; place > 0 && entry.value > summary->top[place - 1].value; place--)
+    size_t place = p->top_count;
+    p->top_count += place < TOP_LENGTH;
+    for (; place > 0 && entry.value > p->top[place - 1].value; place--)
         if (place < TOP_LENGTH)
-            summary->top[place] = summary->top[place - 1];
+            p->top[place] = p->top[place - 1];
     if (place < TOP_LENGTH)
-        summary->top[place] = entry;
+        p->top[place] = entry;
 }
 
-static void preview(void *context, const double *numbers, size_t count)
+static void add_to_preview(void *context, const double *numbers, size_t count)
 {
-    output_summary *summary = context;
-    for (size_t i = 0; i < count; i++, summary->seen++) {
-        if (summary->seen < PREVIEW_LENGTH)
-            summary->first[summary->seen] = numbers[i];
+    preview *p = context;
+    for (size_t i = 0; i < count; i++, p->seen++) {
+        if (p->seen < PREVIEW_LENGTH)
+            p->first[p->seen] = numbers[i];
         if (!isnan(numbers[i]))
-            rank(summary, (ranked_value){summary->seen, numbers[i]});
+            rank(p, (ranked_value){p->seen, numbers[i]});
     }
 }
 
@@ -57,10 +57,15 @@ static nnprobe_status take_output(job *j, size_t position, size_t sample, tensor
     } else if (q && sample == 0) {
         TRY_ALLOC(summary->quantization = quantization_copy(j->notes.arena, q), err);
     }
+    preview seen = {0};
+    if (sample < WINNER_COUNT) {
+        TRY(tensor_visit(t, add_to_preview, &seen, err));
+        summary->winners[sample] = seen.top[0].index;
+    }
     if (sample == 0) {
         summary->dtype = t->dtype;
         summary->shape = t->shape;
-        TRY(tensor_visit(t, preview, summary, err));
+        summary->preview = seen;
     } else if (j->outputs.writer && !shape_equal(&t->shape, &summary->shape)) {
         return error_argument(
             err,

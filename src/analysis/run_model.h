@@ -14,23 +14,28 @@ typedef struct run_request {
     const progress *progress;
 } run_request;
 
-enum { PREVIEW_LENGTH = 6, TOP_LENGTH = 5 };
+enum { PREVIEW_LENGTH = 10, TOP_LENGTH = 5, WINNER_COUNT = 20 };
 
 typedef struct ranked_value {
     size_t index;
     double value;
 } ranked_value;
 
+typedef struct preview {
+    double first[PREVIEW_LENGTH];
+    ranked_value top[TOP_LENGTH];
+    size_t seen, top_count;
+} preview;
+
 typedef struct output_summary {
     const char *name;
     statistics statistics;            /* Over all samples. */
     const quantization *quantization; /* Of the values here; NULL if they are real. */
+    size_t winners[WINNER_COUNT];     /* Where the highest value lies, in the first samples. */
     /* Of the first sample. */
     dtype dtype;
     shape shape;
-    double first[PREVIEW_LENGTH];
-    ranked_value top[TOP_LENGTH];
-    size_t seen, top_count;
+    preview preview;
 } output_summary;
 
 typedef struct run_result {

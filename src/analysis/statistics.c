@@ -72,7 +72,7 @@ static void add_to_bins(void *context, const double *numbers, size_t count)
     for (size_t i = 0; i < count; i++) {
         if (!isfinite(numbers[i]))
             continue;
-        double place = span > 0 ? (numbers[i] / 2 - low) * (HISTOGRAM_BINS / span) : 0;
+        double place = span > 0 ? (numbers[i] / 2 - low) / span * HISTOGRAM_BINS : 0;
         b->out->counts[place < HISTOGRAM_BINS ? (size_t)place : HISTOGRAM_BINS - 1]++;
     }
 }

@@ -8,8 +8,12 @@ static nnprobe_status start_listing(survey *s, const nnprobe_options *options, r
 {
     node_list *users;
     TRY(users_of_values(s->model, s->graph, &s->arena, &users, err));
-    *out = (listing){s, users, options->selectors.count > 0, options->shows_statistics,
-                     options->shows_values};
+    *out = (listing){s,
+                     users,
+                     options->selectors.count > 0,
+                     options->shows_statistics,
+                     options->shows_values,
+                     options->is_text_only};
     report_string(r, report_root(r), "file", s->model->path);
     report_int(r, report_root(r), "graph", (int64_t)s->graph->index);
     return NNPROBE_OK;

@@ -130,6 +130,7 @@ static const option OPTIONS[] = {
     {"shape", parse_repeated, FIELD(samples.shapes)},
     {"stats", parse_switch, FIELD(shows_statistics)},
     {"std", parse_channels, FIELD(samples.std)},
+    {"text-only", parse_switch, FIELD(is_text_only)},
     {"threads", parse_size, FIELD(threads), 0, 1024},
     {"trace", parse_string, FIELD(trace)},
     {"values", parse_switch, FIELD(shows_values)},

@@ -16,7 +16,7 @@ struct nnprobe_options {
     const char *weights_path, *output, *trace;
     const char *graph;
     string_list selectors;
-    bool dequantizes, shows_configurations, shows_statistics, shows_values;
+    bool dequantizes, shows_configurations, shows_statistics, shows_values, is_text_only;
 };
 
 /* The defaults stand in for NULL. */

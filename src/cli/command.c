@@ -10,7 +10,6 @@ const command *const COMMANDS[] = {
 };
 
 const flag COMMON_FLAGS[] = {
-    {"init", 0, "FILE", "The weights, if they are a second file: Caffe2's init net, a .ptd"},
     {"json", 0, NULL, "Print one JSON object"},
     {"all", 0, NULL, "Do not shorten names, lists or tables"},
     {"help", 'h', NULL, "Show this help"},
@@ -21,6 +20,7 @@ static const char SHAPE_HELP[] =
     "Fix open dimensions, as in x=1x3x224x224 or batch=8. May be repeated";
 
 const flag SURVEY_FLAGS[] = {
+    {"init", 0, "FILE", "The weights, if they are a second file: Caffe2's init net, a .ptd"},
     {"graph", 0, "NAME", "A subgraph, function or signature, by name or number"},
     {"shape", 0, "NAME=SHAPE", SHAPE_HELP},
     {NULL},

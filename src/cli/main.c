@@ -57,6 +57,8 @@ static int execute(invocation *call)
     nnprobe_report *report = NULL;
     progress_bar bar = {0};
     nnprobe_status status = terminal_set_options(call->options, &bar, &err);
+    if (status == NNPROBE_OK && !call->wants_json)
+        status = nnprobe_options_set(call->options, "text-only", "true", &err);
     if (status == NNPROBE_OK)
         status = command_execute(call, &report, &err);
     progress_bar_erase(&bar);

@@ -99,6 +99,16 @@ static void pick(selection *chosen, size_t index)
     chosen->matches++;
 }
 
+static void pick_readers(selection *chosen, const selector *s)
+{
+    const graph *g = chosen->graph;
+    for (const node *n = g->nodes; n < g->nodes + g->node_count; n++)
+        for (size_t i = 0; i < n->inputs.count; i++)
+            if (n->inputs.items[i] != NO_VALUE &&
+                name_matches(s, model_value(chosen->model, n->inputs.items[i])->name, 0))
+                pick(chosen, n->index);
+}
+
 static void pick_nodes(selection *chosen, const selector *s)
 {
     const graph *g = chosen->graph;
@@ -112,6 +122,8 @@ static void pick_nodes(selection *chosen, const selector *s)
         if (v->producer && v->producer->owner == g && name_matches(s, v->name, v->index))
             pick(chosen, v->producer->index);
     }
+    if (chosen->matches == 0)
+        pick_readers(chosen, s);
 }
 
 static void pick_listed(selection *chosen, const id_list *ids)

@@ -12,7 +12,8 @@ nnprobe_status select_graph(const model *m, const char *choice, const graph **ou
 /* Both give what any of the selectors picks, in file order, or everything if there are none. They
  * fail if a selector picks nothing.
  *
- * A name picks the node of that name, or else the node that makes the tensor of that name. */
+ * A name picks the node of that name, or else the node that makes the tensor of that name, or else
+ * those that read it. */
 nnprobe_status select_nodes(const model *m, const graph *g, const char *const *selectors,
                             size_t count, arena *a, node_list *out, nnprobe_error *err);
 /* A name or a number picks that tensor. Failing that, and for op: and module:, a selector picks

@@ -1,5 +1,5 @@
 /* A triangle filter that widens as the image shrinks, so that every pixel counts. It runs along
- * the rows and then the columns, in fixed point, and rounds to 8 bits after each pass. */
+ * one axis and then the other, in fixed point, and rounds to 8 bits after each pass. */
 #include "inputs/resize.h"
 
 #include <math.h>
@@ -66,6 +66,12 @@ static nnprobe_status resize_axis(tensor *image, int axis, int64_t size, nnprobe
 
 nnprobe_status image_resize(tensor *image, int64_t height, int64_t width, nnprobe_error *err)
 {
+    /* The order shows in the rounding. Pillow 13 starts with the height where that shrinks far
+     * more.
+     */
+    const dim *dims = image->shape.dims;
+    if (dims[IMAGE_HEIGHT] - height > 2 * max_int(dims[IMAGE_WIDTH] - width, 0))
+        TRY(resize_axis(image, IMAGE_HEIGHT, height, err));
     TRY(resize_axis(image, IMAGE_WIDTH, width, err));
     return resize_axis(image, IMAGE_HEIGHT, height, err);
 }

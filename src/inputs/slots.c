@@ -24,6 +24,17 @@ static const quantization *quantization_after(const facts *f, value_id id)
     return NULL;
 }
 
+static const char *name_in_signature(const model *m, value_id id)
+{
+    for (size_t i = 0; i < m->signatures.count; i++) {
+        const signature_entries *inputs = &m->signatures.items[i].inputs;
+        for (size_t k = 0; k < inputs->count; k++)
+            if (inputs->items[k].value == id)
+                return inputs->items[k].name;
+    }
+    return NULL;
+}
+
 nnprobe_status input_slots_of(const facts *f, arena *a, input_slot **out, nnprobe_error *err)
 {
     const id_list *inputs = &f->model->main->inputs;
@@ -33,7 +44,13 @@ nnprobe_status input_slots_of(const facts *f, arena *a, input_slot **out, nnprob
         const value_facts *known = &f->values[inputs->items[i]];
         input_slot *slot = &(*out)[i];
         *slot = (input_slot){
-            v->name, NULL, known->dtype, known->shape, v->default_shape, known->quantization};
+            .name = v->name,
+            .other_name = name_in_signature(f->model, inputs->items[i]),
+            .dtype = known->dtype,
+            .shape = known->shape,
+            .default_shape = v->default_shape,
+            .quantization = known->quantization,
+        };
         const quantization *q =
             known->quantization ? known->quantization : quantization_after(f, inputs->items[i]);
         if (q)

@@ -161,6 +161,7 @@ static void report_heaviest(report *r, const cost_view *view)
     for (const node_cost *heavy = cost->heaviest; heavy < cost->heaviest + cost->heaviest_count;
          heavy++) {
         report_item *item = report_node(r, list, heavy->node);
+        report_string(r, item, "name", node_title(view->survey->model, heavy->node));
         report_macs(r, item, view, heavy->macs);
         if (dim_is_known(cost->macs))
             report_real(r, item, "share", (double)heavy->macs / (double)cost->macs);

@@ -1,5 +1,4 @@
-/* `nodes` and `tensors`. Many are shown as a table, a few one by one; the tree has everything
- * either way. */
+/* `nodes` and `tensors`: what is chosen is shown in detail, and a whole graph as a table. */
 #ifndef REPORT_LISTING_H
 #define REPORT_LISTING_H
 
@@ -12,9 +11,11 @@ typedef struct listing {
     const node_list *users; /* By value_id. */
     bool is_chosen;         /* By selectors. */
     bool shows_statistics, shows_values;
+    bool is_text_only; /* The tree may lack what the text does not show. */
 } listing;
 
-enum { MOST_DETAILED = 12 };
+/* Without selectors, a longer list is only shown as a table. */
+enum { MOST_DETAILED = 20 };
 
 void report_nodes(report *r, const listing *l, const node_list *nodes);
 void report_tensors(report *r, const listing *l, const id_list *values);

@@ -8,20 +8,26 @@
 #include "report/attribute_report.h"
 #include "report/value_report.h"
 
-/* Larger constants are left to `tensors --values`, so that listing nodes reads few weights. */
-enum { MOST_VALUES = 128 };
+/* Of larger constants only the start is shown, so that listing nodes reads few weights. */
+enum { MOST_VALUES = 128, FIRST_VALUES = 8 };
 
-static void report_small_values(report *r, report_item *item, const survey *s, value_id id)
+static void report_constant(report *r, report_item *item, const value *v)
 {
-    const value *v = model_value(s->model, id);
     tensor t;
     nnprobe_error cause;
     if (!v->constant || !shape_is_known(&v->shape) || !dtype_in(v->dtype, DTYPES_NUMBER) ||
-        shape_check(&v->shape, &cause) != NNPROBE_OK || shape_count(&v->shape) > MOST_VALUES)
+        shape_check(&v->shape, &cause) != NNPROBE_OK)
         return;
-    nnprobe_status status = value_load(v, &t, &cause);
+    value shown = *v;
+    bool is_whole = shape_count(&v->shape) <= MOST_VALUES;
+    if (!is_whole && v->constant->decode)
+        return;
+    if (!is_whole)
+        shown.shape = (shape){1, {FIRST_VALUES}};
+    nnprobe_status status = value_load(&shown, &t, &cause);
     if (status == NNPROBE_OK) {
-        status = report_array(r, item, "values", "", &t, &cause);
+        status = report_array(r, item, is_whole ? "values" : "first", is_whole ? "" : "  starts",
+                              &t, &cause);
         tensor_release(&t);
     }
     if (status != NNPROBE_OK)
@@ -63,7 +69,7 @@ static void report_operands(report *r, report_item *item, const char *key, const
         }
         write_operand(s, id, &words);
         report_text_field(r, label, &words);
-        report_small_values(r, operand, s, id);
+        report_constant(r, operand, model_value(s->model, id));
     }
 }
 
@@ -137,6 +143,7 @@ static void report_in_detail(report *r, report_item *list, const listing *l, con
     const survey *s = l->survey;
     report_item *item = report_node(r, list, n);
     report_string(r, item, "kind", kind_of(n));
+    report_format(r, item, "target", "%s%s%s", n->domain, n->domain[0] ? ":" : "", n->op);
     report_string(r, item, "domain", n->domain);
     report_int(r, item, "version", n->version);
     report_blank_line(r);
@@ -162,6 +169,7 @@ static void report_in_detail(report *r, report_item *list, const listing *l, con
 static void add_row(report *r, report_item *rows, const survey *s, const node *n)
 {
     report_item *row = report_node(r, rows, n);
+    report_string(r, row, "name", node_title(s->model, n));
     text words = {0};
     for (size_t i = 0; i < node_read_count(n); i++) {
         value_id id = node_read(n, i);
@@ -182,23 +190,23 @@ static void add_row(report *r, report_item *rows, const survey *s, const node *n
     write_type(s->model, known.dtype, &known.shape, &words);
     text_repeat(&words, ", ...", n->outputs.count > 1);
     report_text(r, row, "output", &words);
-    if (!n->name[0])
-        report_string(r, row, "name", model_value(s->model, first)->name);
 }
 
 void report_nodes(report *r, const listing *l, const node_list *nodes)
 {
     static const report_column COLUMNS[] = {{"index", "#", CELL_COUNT},
-                                            {"op", "operator", CELL_NAME},
+                                            {"op", "operator", CELL_TEXT},
                                             {"name", "name", CELL_NAME},
                                             {"from", "from", CELL_NAME, 1},
                                             {"output", "output", CELL_TEXT}};
-    bool is_table = !l->is_chosen && nodes->count > MOST_DETAILED;
+    bool is_table = !l->is_chosen && nodes->count > 1;
+    bool is_detailed = !is_table || nodes->count <= MOST_DETAILED;
     report_item *list = report_list(r, report_root(r), "nodes"), *rows = report_side_list(r);
     node_list scratch = {0};
-    report_mute(r, is_table);
+    report_mute(r, !is_detailed);
     for (size_t i = 0; i < nodes->count; i++) {
-        report_in_detail(r, list, l, nodes->items[i], &scratch);
+        if (is_detailed || !l->is_text_only)
+            report_in_detail(r, list, l, nodes->items[i], &scratch);
         if (is_table)
             add_row(r, rows, l->survey, nodes->items[i]);
     }
@@ -208,8 +216,11 @@ void report_nodes(report *r, const listing *l, const node_list *nodes)
                     "There are no nodes; nnprobe tensors lists what the file holds.");
     if (!is_table)
         return;
+    report_blank_line(r);
     report_table(r, rows, COLUMNS, COUNT_OF(COLUMNS));
     report_blank_line(r);
-    report_line(r, STYLE_FAINT, "%s nodes. A selector shows details: '#3', a name, op:%s, or '*'.",
-                count_text((int64_t)nodes->count).text, nodes->items[0]->op);
+    if (!is_detailed)
+        report_line(r, STYLE_FAINT,
+                    "%s nodes. A selector shows details: '#3', a name, op:%s, or '*'.",
+                    count_text((int64_t)nodes->count).text, nodes->items[0]->op);
 }

@@ -160,7 +160,9 @@ nnprobe_status report_render_text(report *r, const text_settings *settings, cons
     }
     if (p.was_shortened) {
         separate(&p);
-        write_block(&p, &(block){BLOCK_LINE, STYLE_FAINT, .words = "Shortened; --all shows all."},
+        write_block(&p,
+                    &(block){BLOCK_LINE, STYLE_FAINT,
+                             .words = "Parts were shortened; --all shows everything."},
                     0);
     }
     if (ends_with_blank_line(p.out))

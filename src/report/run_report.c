@@ -6,7 +6,7 @@
 /* One long axis is likely to hold a score per class. */
 static bool looks_like_scores(const output_summary *output)
 {
-    return shape_squeeze(&output->shape).rank == 1 && output->seen > PREVIEW_LENGTH &&
+    return shape_squeeze(&output->shape).rank == 1 && output->preview.top_count > 1 &&
            (dtype_is_float(output->dtype) || output->quantization);
 }
 
@@ -14,23 +14,34 @@ static void report_preview(report *r, report_item *item, const output_summary *o
 {
     text words = {0};
     report_item *first = report_list(r, item, "first");
-    for (size_t i = 0; i < min_size(output->seen, PREVIEW_LENGTH); i++) {
-        report_real(r, first, NULL, output->first[i]);
-        text_add(&words, "%s  ", real_text(output->first[i]).text);
+    for (size_t i = 0; i < min_size(output->preview.seen, PREVIEW_LENGTH); i++) {
+        report_real(r, first, NULL, output->preview.first[i]);
+        text_add(&words, "%s  ", real_text(output->preview.first[i]).text);
     }
-    text_repeat(&words, "...", output->seen > PREVIEW_LENGTH);
+    text_repeat(&words, "...", output->preview.seen > PREVIEW_LENGTH);
     report_text_field(r, "values", &words);
 
     report_item *top = report_list(r, item, "top");
-    for (size_t i = 0; i < output->top_count; i++) {
+    for (size_t i = 0; i < output->preview.top_count; i++) {
         report_item *entry = report_object(r, top, NULL);
-        report_int(r, entry, "index", (int64_t)output->top[i].index);
-        report_real(r, entry, "value", output->top[i].value);
-        if (looks_like_scores(output))
-            text_add(&words, "%s[%zu] %s", i > 0 ? "   " : "", output->top[i].index,
-                     real_text(output->top[i].value).text);
+        report_int(r, entry, "index", (int64_t)output->preview.top[i].index);
+        report_real(r, entry, "value", output->preview.top[i].value);
+        if (looks_like_scores(output) && output->preview.seen > TOP_LENGTH)
+            text_add(&words, "%s[%zu] %s", i > 0 ? "   " : "", output->preview.top[i].index,
+                     real_text(output->preview.top[i].value).text);
     }
     report_text_field(r, "highest", &words);
+}
+
+static void report_winners(report *r, const output_summary *output, size_t sample_count)
+{
+    if (sample_count == 1 || !looks_like_scores(output))
+        return;
+    text words = {0};
+    for (size_t i = 0; i < min_size(sample_count, WINNER_COUNT); i++)
+        text_add(&words, "%zu ", output->winners[i]);
+    text_add(&words, "%s(sample by sample)", sample_count > WINNER_COUNT ? "... " : "");
+    report_text_field(r, "argmax", &words);
 }
 
 static void report_output(report *r, report_item *list, const model *m,
@@ -61,8 +72,10 @@ void report_run(report *r, const model *m, const run_request *request, const run
                                          : "");
     report_notes(r, root, result->notes.items, result->notes.count);
     report_item *outputs = report_list(r, root, "outputs");
-    for (size_t i = 0; i < m->main->outputs.count; i++)
+    for (size_t i = 0; i < m->main->outputs.count; i++) {
         report_output(r, outputs, m, &result->outputs[i]);
+        report_winners(r, &result->outputs[i], result->sample_count);
+    }
     report_blank_line(r);
     if (request->output_path)
         report_line(r, STYLE_PLAIN, "Saved the output%s to %s.", plural(m->main->outputs.count),

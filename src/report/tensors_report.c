@@ -1,5 +1,7 @@
 #include "report/listing.h"
 
+#include <limits.h>
+
 #include "base/numbers.h"
 #include "ops/direct.h"
 #include "report/array_report.h"
@@ -68,6 +70,23 @@ static nnprobe_status report_figures(report *r, report_item *item, report_item *
     return NNPROBE_OK;
 }
 
+static nnprobe_status report_strings(report *r, report_item *item, const value *v,
+                                     nnprobe_error *err)
+{
+    bytes *strings;
+    TRY(value_load_strings(v, report_arena(r), &strings, err));
+    report_item *list = report_list(r, item, "values");
+    text words = {0};
+    for (size_t i = 0, count = shape_count(&v->shape); i < count; i++) {
+        int length = (int)min_size(strings[i].size, INT_MAX);
+        const char *start = length > 0 ? (const char *)strings[i].data : "";
+        report_format(r, list, NULL, "%.*s", length, start);
+        text_add(&words, "%s\"%.*s\"", i > 0 ? " " : "", length, start);
+    }
+    report_text_field(r, "values", &words);
+    return NNPROBE_OK;
+}
+
 enum { STORED, REAL };
 
 static nnprobe_status report_loaded(report *r, report_item *item, report_item *row,
@@ -75,6 +94,9 @@ static nnprobe_status report_loaded(report *r, report_item *item, report_item *r
                                     nnprobe_error *err)
 {
     const quantization *q = survey_value(l->survey, id).quantization;
+    const value *v = model_value(l->survey->model, id);
+    if (v->constant && v->dtype == DTYPE_STRING)
+        return l->shows_values ? report_strings(r, item, v, err) : NNPROBE_OK;
     TRY(survey_constant(l->survey, id, &forms[STORED], err));
     if (l->shows_values)
         TRY(report_array(r, item, "values", q ? "stored" : "values", &forms[STORED], err));
@@ -119,25 +141,38 @@ static void report_links(report *r, report_item *item, const listing *l, value_i
     report_node_links(r, item, "users", "users", l->users[id].items, l->users[id].count);
 }
 
-static void report_tensor(report *r, report_item *list, report_item *rows, const listing *l,
-                          value_id id)
+static report_item *add_row(report *r, report_item *rows, const listing *l, value_id id)
 {
     const survey *s = l->survey;
     const value *v = model_value(s->model, id);
     value_facts known = survey_value(s, id);
-    report_item *item = report_surveyed_value(r, list, s, id), *row = report_object(r, rows, NULL);
+    report_item *row = report_object(r, rows, NULL);
     text words = {0};
-    write_type(s->model, known.dtype, &known.shape, &words);
-    report_blank_line(r);
-    report_line(r, STYLE_HEADING, "#%zu %s  %s", v->index, v->name, text_string(&words));
     report_int(r, row, "index", (int64_t)v->index);
     report_string(r, row, "name", v->name);
+    write_type(s->model, known.dtype, &known.shape, &words);
     report_text(r, row, "type", &words);
     if (!l->shows_statistics) {
         report_string(r, row, "role", value_role(s, id));
         write_quantization(known.quantization, &words);
         report_text(r, row, "quantization", &words);
     }
+    return row;
+}
+
+static void report_in_detail(report *r, report_item *list, report_item *row, const listing *l,
+                             value_id id)
+{
+    const survey *s = l->survey;
+    const value *v = model_value(s->model, id);
+    value_facts known = survey_value(s, id);
+    report_item *item = report_surveyed_value(r, list, s, id);
+    text type = {0};
+    write_type(s->model, known.dtype, &known.shape, &type);
+    report_blank_line(r);
+    report_line(r, STYLE_HEADING, "#%zu %s  %s", v->index, v->name, text_string(&type));
+    report_check(r, !type.failed);
+    text_free(&type);
     if (v->constant && !v->constant->problem) {
         report_int(r, item, "bytes", (int64_t)v->constant->stored.size);
         report_field(r, "role", "%s, %s", value_role(s, id),
@@ -173,18 +208,26 @@ void report_tensors(report *r, const listing *l, const id_list *values)
         {"zeros", "zeros", CELL_PERCENT, 3},
         {"problem", "", CELL_MARK},
     };
-    bool is_table = !l->is_chosen && !l->shows_values && values->count > MOST_DETAILED;
+    bool is_table = !l->is_chosen && !l->shows_values && values->count > 1;
+    bool is_detailed = !is_table || values->count <= MOST_DETAILED;
     report_item *list = report_list(r, report_root(r), "tensors"), *rows = report_side_list(r);
-    report_mute(r, is_table);
-    for (size_t i = 0; i < values->count; i++)
-        report_tensor(r, list, rows, l, values->items[i]);
+    report_mute(r, !is_detailed);
+    for (size_t i = 0; i < values->count; i++) {
+        value_id id = values->items[i];
+        report_item *row = add_row(r, rows, l, id);
+        bool has_figures = l->shows_statistics && survey_is_constant(l->survey, id);
+        if (is_detailed || has_figures || !l->is_text_only)
+            report_in_detail(r, list, row, l, id);
+    }
     report_mute(r, false);
     if (values->count == 0)
         report_line(r, STYLE_PLAIN, "There are no tensors.");
     if (!is_table)
         return;
+    report_blank_line(r);
     report_table(r, rows, COLUMNS, COUNT_OF(COLUMNS));
     report_blank_line(r);
-    report_line(r, STYLE_FAINT, "%s tensors. A selector shows details: '#3', a name, or '*'.",
-                count_text((int64_t)values->count).text);
+    if (!is_detailed)
+        report_line(r, STYLE_FAINT, "%s tensors. A selector shows details: '#3', a name, or '*'.",
+                    count_text((int64_t)values->count).text);
 }

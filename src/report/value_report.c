@@ -50,6 +50,12 @@ report_item *report_node(report *r, report_item *list, const node *n)
     return item;
 }
 
+const char *node_title(const model *m, const node *n)
+{
+    bool has_output = n->outputs.count > 0 && n->outputs.items[0] != NO_VALUE;
+    return n->name[0] || !has_output ? n->name : model_value(m, n->outputs.items[0])->name;
+}
+
 void report_problem(report *r, report_item *item, const char *message)
 {
     report_string(r, item, "problem", message);
@@ -59,7 +65,13 @@ void report_problem(report *r, report_item *item, const char *message)
 void write_type(const model *m, dtype type, const shape *s, text *out)
 {
     text_add(out, "%s ", type == DTYPE_UNKNOWN ? "?" : dtype_name(type));
-    model_write_shape(m, s, out);
+    bool has_symbols = false;
+    for (int i = 0; i < s->rank; i++)
+        has_symbols |= !dim_is_known(s->dims[i]) && s->dims[i] != DIM_UNKNOWN;
+    if (has_symbols)
+        model_write_shape(m, s, out);
+    else
+        text_add(out, "%s", shape_format(s).text);
 }
 
 void write_quantization(const quantization *q, text *out)

@@ -11,6 +11,8 @@ report_item *report_value(report *r, report_item *list, const model *m, const ch
 /* Adds {index, op, name} to a list. */
 report_item *report_node(report *r, report_item *list, const node *n);
 void report_node_in(report *r, report_item *item, const node *n);
+/* Its name, or else that of its first output. */
+const char *node_title(const model *m, const node *n);
 /* Adds "problem" to the item, and a field. */
 void report_problem(report *r, report_item *item, const char *message);
 /* "float32 1x10". */

@@ -47,10 +47,17 @@ static nnprobe_status add_only_array(array_file *file, dtype type, shape s, nnpr
 static nnprobe_status tensor_proto_list(array_file *file, nnprobe_error *err)
 {
     bytes name;
-    TRY(onnx_tensor_read(file->mapping.contents, &name, &file->whole, err));
-    TRY(add_only_array(file, file->whole.dtype, file->whole.shape, err));
-    file->arrays.items[0].name = arena_string(&file->arena, name.data, name.size);
-    TRY_ALLOC(file->arrays.items[0].name, err);
+    value v = {0};
+    constant data = {0};
+    TRY(onnx_tensor_open(file->mapping.contents, &name, &v, &data, err));
+    TRY_ALLOC(v.name = arena_string(&file->arena, name.data, name.size), err);
+    if (data.decode || dtype_bits(v.dtype) < 8)
+        TRY(value_load(&v, &file->whole, err));
+    else
+        TRY(bytes_range(data.stored, 0, stored_size(v.dtype, shape_count(&v.shape)), &data.stored,
+                        err));
+    stored_array array = {v.name, v.dtype, v.shape, .data = data.stored};
+    TRY_ALLOC(LIST_PUSH(&file->arena, &file->arrays, array), err);
     return NNPROBE_OK;
 }
 

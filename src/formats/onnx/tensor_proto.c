@@ -148,20 +148,17 @@ bool onnx_tensor_detect(bytes file)
            onnx_dtype(fields.at[ONNX_TENSOR_DATA_TYPE].bits) != DTYPE_UNKNOWN;
 }
 
-nnprobe_status onnx_tensor_read(bytes message, bytes *name, tensor *out, nnprobe_error *err)
+nnprobe_status onnx_tensor_open(bytes message, bytes *name, value *v, constant *c,
+                                nnprobe_error *err)
 {
     pb_index fields;
     TRY_AT(pb_index_message(message, &fields, err), err, "not an ONNX tensor");
-    value v = {0};
-    constant c = {0};
     if (onnx_dtype(fields.at[ONNX_TENSOR_DATA_TYPE].bits) == DTYPE_UNKNOWN)
         return error_invalid(err, "not an ONNX tensor: it has no known element type");
     if (onnx_tensor_is_external(&fields))
         return error_unsupported(err, "the tensor's data is in another file");
-    TRY(onnx_tensor_describe(&fields, &v, &c, err));
     *name = fields.at[ONNX_TENSOR_NAME].payload;
-    return c.decode ? c.decode(&c, v.dtype, &v.shape, out, err)
-                    : tensor_from_bytes(v.dtype, &v.shape, c.stored, out, err);
+    return onnx_tensor_describe(&fields, v, c, err);
 }
 
 /* The earlier element goes in the lower bits. */

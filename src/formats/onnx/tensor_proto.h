@@ -9,8 +9,9 @@
 dtype onnx_dtype(uint64_t number);
 
 bool onnx_tensor_detect(bytes file);
-/* The name and the tensor may borrow from `message`. */
-nnprobe_status onnx_tensor_read(bytes message, bytes *name, tensor *out, nnprobe_error *err);
+/* For a tensor alone in a file: like onnx_tensor_describe. The results borrow from `message`. */
+nnprobe_status onnx_tensor_open(bytes message, bytes *name, value *v, constant *c,
+                                nnprobe_error *err);
 /* Appends the message to `out`. */
 nnprobe_status onnx_tensor_write(const char *name, const tensor *t, text *out, nnprobe_error *err);
 /* Appends all of the message but the stored elements, which come last. It reads none. */
