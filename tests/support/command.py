@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 
 from support.paths import BINARY
 
@@ -38,3 +39,15 @@ def refusal(*arguments, **options):
     assert result.stdout == ""
     assert len(result.stderr.splitlines()) == 1, result.stderr
     return result.stderr
+
+
+def peak_megabytes(*arguments):
+    """The most memory that a successful command holds at once."""
+    # A forked child starts with its parent's peak, so the parent has to be a small process.
+    measure = (
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    command = [sys.executable, "-S", "-c", measure, BINARY, *map(str, arguments)]
+    return int(subprocess.check_output(command)) / 1024

@@ -1,0 +1,86 @@
+"""Images as inputs, against Pillow."""
+
+import numpy as np
+import pytest
+from onnx import helper
+from PIL import Image
+from support.command import refusal
+from support.tiny_models import assert_same, echo_model, fed, save
+
+
+def picture(folder, name="a.png", mode="RGB", size=(37, 23), **options):
+    pixels = np.random.default_rng(0).integers(0, 256, (size[1], size[0], 4), dtype=np.uint8)
+    source = Image.fromarray(pixels)
+    (source if "A" in mode else source.convert("RGB")).convert(mode).save(folder / name, **options)
+    return folder / name
+
+
+def pillow(path, mode="RGB", size=None):
+    with Image.open(path) as image:
+        return np.asarray(image.convert(mode).resize(size or image.size, Image.Resampling.BILINEAR))
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "options"),
+    [("a.png", mode, {}) for mode in ("RGB", "RGBA", "L", "LA", "P", "1")]
+    + [("a.bmp", mode, {}) for mode in ("RGB", "RGBA", "L", "P", "1")]
+    + [("a.jpg", "RGB", {}), ("a.jpg", "L", {}), ("a.JPEG", "RGB", {"progressive": True})],
+)
+def test_decoding(tmp_path, name, mode, options):
+    path = picture(tmp_path, name, mode, **options)
+    model = echo_model(tmp_path, x=("uint8", [1, "h", "w", 3]))
+    assert_same(fed(model, tmp_path, "-i", path)[0]["x"], pillow(path)[None])
+
+
+@pytest.mark.parametrize(
+    "size", [(8, 8), (36, 5), (37, 50), (100, 23), (2, 2), (64, 64), (32, 12), (32, 13)]
+)
+def test_resizing(tmp_path, size):
+    path = picture(tmp_path)
+    arrays, notes = fed(
+        echo_model(tmp_path, x=("float32", [1, size[1], size[0], 3])), tmp_path, "-i", path
+    )
+    assert_same(arrays["x"], np.float32(pillow(path, size=size))[None])
+    assert f"resized to {size[1]}x{size[0]}" in notes and "0..255" in notes
+
+
+@pytest.mark.parametrize("shape", [[1, 1, 6, 9], [1, 6, 9, 1], [1, 6, 9], [6, 9]])
+def test_grey_inputs(tmp_path, shape):
+    path = picture(tmp_path)
+    arrays, _ = fed(echo_model(tmp_path, x=("uint8", shape)), tmp_path, "-i", path)
+    assert_same(arrays["x"], pillow(path, "L", (9, 6)).reshape(shape))
+
+
+def test_mean_and_std_per_channel_in_nchw(tmp_path):
+    path = picture(tmp_path)
+    model = echo_model(tmp_path, x=("float32", ["n", 3, 6, 9]))
+    arrays, notes = fed(model, tmp_path, "-i", path, "--mean", "10,20,30", "--std", "2")
+    expected = (np.float32(pillow(path, size=(9, 6))) - np.float32([10, 20, 30])) / 2
+    assert_same(arrays["x"], expected.transpose(2, 0, 1)[None])
+    assert "(pixel - 10,20,30) / 2" in notes and "NCHW" in notes
+    assert "3 channels" in refusal("run", model, "-i", path, "--mean", "1,2")
+    assert "cannot be 0" in refusal("run", model, "-i", path, "--std", "0")
+
+
+def test_a_quantized_input_gets_its_levels_or_the_scaling_given(tmp_path):
+    path = picture(tmp_path)
+    nodes = [helper.make_node("DequantizeLinear", ["x", "scale", "zero"], ["y"])]
+    constants = {"scale": np.array(0.5, np.float32), "zero": np.array(-100, np.int8)}
+    model = save(tmp_path / "q.onnx", nodes, {"x": ("int8", [23, 37, 3])}, ["y"], constants)
+    arrays, notes = fed(model, tmp_path, "-i", path)
+    assert_same(arrays["x"], np.int8(np.int16(pillow(path)) - 128))
+    assert "256 levels" in notes
+    arrays, _ = fed(model, tmp_path, "-i", path, "--std", 4)
+    assert_same(arrays["x"], np.int8(np.rint(pillow(path) / 4 / 0.5) - 100))
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.bmp"])
+def test_an_image_that_is_cut_short_is_refused(tmp_path, name):
+    path = picture(tmp_path, name)
+    path.write_bytes(path.read_bytes()[:-200])
+    assert name in refusal("run", echo_model(tmp_path, x=("uint8", [1, 4, 4, 3])), "-i", path)
+
+
+def test_an_input_that_is_no_image_is_refused(tmp_path):
+    model = echo_model(tmp_path, x=("float32", [1, 640]))
+    assert "1x640" in refusal("run", model, "-i", picture(tmp_path))

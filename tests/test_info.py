@@ -1,0 +1,156 @@
+"""`info`, against the onnx package and arithmetic."""
+
+import collections
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, numpy_helper
+from support.command import nnprobe, nnprobe_json, peak_megabytes, refusal
+from support.tiny_models import declare, save
+
+
+def ones(*shape, dtype=np.float32):
+    return np.ones(shape, dtype)
+
+
+def small_network(folder, shape):
+    nodes = [
+        helper.make_node("Conv", ["x", "w"], ["c"], "conv"),
+        helper.make_node("Relu", ["c"], ["r"]),
+        helper.make_node("GlobalAveragePool", ["r"], ["p"]),
+        helper.make_node("Flatten", ["p"], ["f"]),
+        helper.make_node("Gemm", ["f", "g"], ["y"]),
+    ]
+    constants = {"w": ones(4, 3, 3, 3), "g": ones(4, 10)}
+    return save(folder / "m.onnx", nodes, {"x": ("float32", shape)}, ["y"], constants)
+
+
+CONV_MACS = 6 * 6 * 4 * 3 * 3 * 3
+MACS = CONV_MACS + 4 * 10
+PEAK = (3 * 8 * 8 + 4 * 6 * 6) * 4
+
+
+def test_the_mnist_model(corpus):
+    words = nnprobe("info", corpus / "onnx/opt-mnist.onnx").stdout
+    for fact in ("CNTK 2.5.1", "opset 8", "Input3", "1x1x28x28", "auto_pad=SAME_UPPER"):
+        assert fact in words
+    assert "kernel_shape=[2,2] | [3,3]" in words
+
+
+def test_counts_and_attributes_agree_with_onnx(corpus):
+    for path in sorted((corpus / "onnx").glob("*.onnx")):
+        graph = onnx.load(path, load_external_data=False).graph
+        report = nnprobe_json("info", path)
+        assert report["node_count"] == len(graph.node)
+        assert [v["name"] for v in report["outputs"]] == [v.name for v in graph.output]
+        operators = {entry["op"]: entry for entry in report["operators"]}
+        counts = collections.Counter(node.op_type for node in graph.node)
+        assert {key: entry["count"] for key, entry in operators.items()} == counts
+        for node in graph.node:
+            distinct = operators[node.op_type]["attributes"]
+            for attribute in node.attribute:
+                if attribute.type in (attribute.INT, attribute.INTS, attribute.FLOAT):
+                    assert helper.get_attribute_value(attribute) in distinct[attribute.name]
+
+
+def test_costs(tmp_path):
+    report = nnprobe_json("info", small_network(tmp_path, [1, 3, 8, 8]))
+    assert (report["parameters"], report["parameter_bytes"]) == (148, 592)
+    assert (report["macs"], report["peak_activation_bytes"]) == (MACS, PEAK)
+    assert [entry["macs"] for entry in report["operators"]] == [CONV_MACS, 0, 0, 0, 40]
+    assert [node["index"] for node in report["heaviest_nodes"]] == [0, 4]
+    assert (report["edge_count"], report["advice"]) == (5, [])
+
+
+def test_open_dimensions_make_costs_unknown_until_they_are_set(tmp_path):
+    model = small_network(tmp_path, ["n", 3, 8, 8])
+    report = nnprobe_json("info", model)
+    assert report["outputs"][0]["shape"] == ["n", 10]
+    assert (report["macs"], report["macs_per_sample"]) == (None, MACS)
+    report = nnprobe_json("info", model, "--shape", "n=5")
+    assert (report["macs"], report["peak_activation_bytes"]) == (5 * MACS, 5 * PEAK)
+
+    model = small_network(tmp_path, [1, 3, "h", "w"])
+    report = nnprobe_json("info", model)
+    assert (report["macs"], report["peak_activation_bytes"]) == (None, None)
+    assert "--shape" in report["advice"][0]
+    assert nnprobe_json("info", model, "--shape", "x=1x3x8x8")["macs"] == MACS
+    assert "only open dimensions" in refusal("info", model, "--shape", "x=2x3x8x8")
+
+
+def test_an_explicit_default_and_an_omitted_one_are_one_configuration(tmp_path):
+    nodes = [
+        helper.make_node("Gemm", ["x", "x"], ["a"], transB=1),
+        helper.make_node("Gemm", ["a", "x"], ["b"], transA=0),
+        helper.make_node("Gemm", ["b", "x"], ["c"]),
+    ]
+    model = save(tmp_path / "m.onnx", nodes, {"x": ("float32", [2, 2])}, ["c"])
+    (gemm,) = nnprobe_json("info", model)["operators"]
+    assert gemm["attributes"] == {"transA": [0], "transB": [1, 0]}
+    plain = {"alpha": 1.0, "beta": 1.0, "transA": 0, "transB": 0}
+    assert gemm["configurations"] == [
+        {"count": 2, "attributes": plain},
+        {"count": 1, "attributes": plain | {"transB": 1}},
+    ]
+    assert (
+        "2  alpha=1.0, beta=1.0, transA=0, transB=0" in nnprobe("info", model, "--configs").stdout
+    )
+
+
+@pytest.mark.parametrize(
+    ("first", "words"),
+    [
+        (helper.make_node("Add", ["x", "y"], ["a"]), "cycle"),
+        (helper.make_node("Mystery", ["x"], ["a"], domain="custom"), "Mystery"),
+    ],
+)
+def test_a_model_that_cannot_run_is_still_described(tmp_path, first, words):
+    nodes = [first, helper.make_node("Relu", ["a"], ["y"])]
+    model = save(tmp_path / "m.onnx", nodes, {"x": ("float32", [2])}, ["y"])
+    report = nnprobe_json("info", model)
+    assert (report["node_count"], report["macs"], report["peak_activation_bytes"]) == (
+        2,
+        None,
+        None,
+    )
+    assert words in report["advice"][0]
+    assert len(nnprobe_json("nodes", model)["nodes"]) == 2
+    assert len(nnprobe_json("tensors", model, "--stats")["tensors"]) == 3
+
+
+def test_float_islands_get_advice(tmp_path):
+    nodes = [
+        helper.make_node("DequantizeLinear", ["x", "scale"], ["d"]),
+        helper.make_node("MatMul", ["d", "w"], ["a"]),
+        helper.make_node("MatMul", ["a", "w"], ["y"], "island"),
+    ]
+    constants = {"scale": ones(), "w": ones(2, 2)}
+    model = save(tmp_path / "m.onnx", nodes, {"x": ("int8", [1, 2])}, ["y"], constants)
+    (advice,) = nnprobe_json("info", model)["advice"]
+    assert "1 of 2" in advice and '#2 MatMul "island"' in advice
+
+
+def test_subgraphs_are_listed_and_can_be_chosen(tmp_path):
+    def branch(op):
+        node = helper.make_node(op, ["x"], [f"{op}_out"])
+        return helper.make_graph([node], op.lower(), [], [declare(f"{op}_out", "float32", [2])])
+
+    nodes = [
+        helper.make_node("If", ["c"], ["y"], then_branch=branch("Neg"), else_branch=branch("Abs"))
+    ]
+    model = save(tmp_path / "m.onnx", nodes, {"x": ("float32", [2]), "c": ("bool", [])}, ["y"])
+    graphs = {graph["name"]: graph["index"] for graph in nnprobe_json("info", model)["graphs"]}
+    assert set(graphs) == {"tiny", "neg", "abs"}
+    assert nnprobe_json("info", model, "--graph", "neg")["operators"][0]["op"] == "Neg"
+    assert nnprobe_json("nodes", model, "--graph", graphs["abs"])["nodes"][0]["op"] == "Abs"
+    assert "3 graphs" in refusal("info", model, "--graph", "absent")
+
+
+def test_weights_are_not_read(tmp_path):
+    path = small_network(tmp_path, [1, 3, 8, 8])
+    model = onnx.load(path)
+    model.graph.initializer.append(numpy_helper.from_array(ones(16, 1 << 20), "large"))
+    onnx.save(model, path)
+    for command in ("info", "nodes", "tensors"):
+        assert peak_megabytes(command, path) < 30
