@@ -43,6 +43,11 @@ typedef struct rule {
     int variant; /* Lets operators share a function. */
 } rule;
 
+typedef struct rule_family {
+    const rule *rules;
+    size_t count;
+} rule_family;
+
 /* The row for an operator's name, or NULL. */
 const rule *rule_find(const rule *rules, size_t count, const char *op);
 

@@ -5,11 +5,6 @@
 
 #include "dialects/planner.h"
 
-typedef struct rule_family {
-    const rule *rules;
-    size_t count;
-} rule_family;
-
 extern const rule_family tflite_activations, tflite_arithmetic, tflite_conversions, tflite_layers,
     tflite_movement, tflite_reductions, tflite_slicing;
 
