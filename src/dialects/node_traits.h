@@ -42,6 +42,9 @@ typedef struct node_traits {
     /* For a ROLE_CONVERT whose parameters are its constant operands (ONNX's Q and DQ): how input 0
      * or output 0 is quantized. Otherwise NULL. */
     const quantization *input_quantization, *output_quantization;
+    /* For a ROLE_CONVERT that gives floats which lie on a grid (fake quantization): that grid.
+     * Otherwise NULL. */
+    const quantization *rounded_to;
 } node_traits;
 
 static inline node_traits node_traits_of(node_role role)

@@ -40,6 +40,12 @@ typedef struct constant {
     const char *problem; /* Why the data cannot be had, such as a missing file; or NULL. */
 } constant;
 
+/* Where a tensor lies in a storage that it shares with others, in elements. */
+typedef struct storage_view {
+    dim offset;
+    shape strides;
+} storage_view;
+
 typedef struct value {
     const char *name;
     dtype dtype; /* As declared; may be unknown, like the shape. */
@@ -51,8 +57,9 @@ typedef struct value {
     const char *description;
     /* The shape that the file suggests where `shape` has unknown dimensions; or NULL. */
     const shape *default_shape;
-    bool is_state; /* It keeps its contents from one run to the next. */
-    size_t index;  /* Among its graph's values; the file's own number where it has one. */
+    const storage_view *view; /* Only where the file says. */
+    bool is_state;            /* It keeps its contents from one run to the next. */
+    size_t index; /* Among its graph's values; the file's own number where it has one. */
     /* What else the file says of it, such as "buffer" or "layout". */
     property_list metadata;
 } value;
@@ -137,7 +144,13 @@ typedef struct signature {
     signature_entries inputs, outputs;
 } signature;
 
-typedef enum dialect_id { DIALECT_NONE, DIALECT_ONNX, DIALECT_TFLITE, DIALECT_CIRCLE } dialect_id;
+typedef enum dialect_id {
+    DIALECT_NONE,
+    DIALECT_ONNX,
+    DIALECT_TFLITE,
+    DIALECT_CIRCLE,
+    DIALECT_ATEN
+} dialect_id;
 
 typedef struct opset {
     const char *domain;

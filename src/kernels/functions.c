@@ -15,12 +15,17 @@ double unary_of_real(const unary_params *f, double x)
     case UNARY_SIGN: return isnan(x) ? x : (x > 0) - (x < 0);
     case UNARY_FLOOR: return floor(x);
     case UNARY_CEIL: return ceil(x);
+    case UNARY_TRUNCATE: return trunc(x);
     case UNARY_ROUND: return rint(x);
     case UNARY_RECIPROCAL: return 1 / x;
     case UNARY_SQRT: return sqrt(x);
     case UNARY_RSQRT: return 1 / sqrt(x);
     case UNARY_EXP: return exp(x);
+    case UNARY_EXPM1: return expm1(x);
     case UNARY_LOG: return log(x);
+    case UNARY_LOG1P: return log1p(x);
+    case UNARY_LOG2: return log2(x);
+    case UNARY_LOG10: return log10(x);
     case UNARY_ERF: return erf(x);
     case UNARY_SIN: return sin(x);
     case UNARY_COS: return cos(x);

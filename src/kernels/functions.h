@@ -14,6 +14,7 @@ typedef enum unary_function {
     UNARY_SIGN,
     UNARY_FLOOR,
     UNARY_CEIL,
+    UNARY_TRUNCATE,
     UNARY_ROUND, /* Ties to even. */
     /* For integers and bool only: bitwise, or logical. */
     UNARY_NOT,
@@ -22,7 +23,11 @@ typedef enum unary_function {
     UNARY_SQRT,
     UNARY_RSQRT,
     UNARY_EXP,
+    UNARY_EXPM1,
     UNARY_LOG,
+    UNARY_LOG1P,
+    UNARY_LOG2,
+    UNARY_LOG10,
     UNARY_ERF,
     UNARY_SIN,
     UNARY_COS,

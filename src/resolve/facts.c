@@ -96,6 +96,7 @@ static nnprobe_status record_plan(inference *in, const node *n, plan *made, nnpr
     node_facts *known = &in->facts->nodes[n->serial];
     *known = (node_facts){true, *plan_traits(made), plan_macs(made)};
     TRY_ALLOC(keep_quantization(&in->facts->arena, &known->traits.input_quantization) &&
+                  keep_quantization(&in->facts->arena, &known->traits.rounded_to) &&
                   keep_quantization(&in->facts->arena, &known->traits.output_quantization),
               err);
     for (size_t i = 0; i < n->outputs.count; i++) {
@@ -104,6 +105,7 @@ static nnprobe_status record_plan(inference *in, const node *n, plan *made, nnpr
             continue;
         const slot *result = plan_result(made, i);
         set_value(in, id, result->dtype, &result->shape);
+        in->facts->values[id].rounded_to = known->traits.rounded_to;
         if (in->observed || constants_has(in->constants, id))
             continue;
         operand contents = plan_sketch(made, i, &in->source);

@@ -13,6 +13,8 @@ typedef struct value_facts {
     /* Of an integer tensor that stands for real values, whether the file keeps that on the tensor
      * or in the nodes around it. Otherwise NULL. */
     const quantization *quantization;
+    /* Of the float result of a fake quantizer: the grid that its values lie on. Otherwise NULL. */
+    const quantization *rounded_to;
 } value_facts;
 
 typedef struct node_facts {
