@@ -53,21 +53,21 @@ static flex_value container(bytes buffer, uint64_t position, size_t width, unsig
 {
     flex_value out = {type == MAP ? FLEX_MAP : FLEX_VECTOR, .buffer = buffer, .position = position,
                       .width = width};
-    uint64_t count = 0;
     if (type >= PAIR_OF_INT && type <= FOUR_OF_FLOAT) {
-        count = 2 + (type - PAIR_OF_INT) / 3;
+        out.count = 2 + (type - PAIR_OF_INT) / 3;
         out.item_type = INT + (type - PAIR_OF_INT) % 3;
-    } else if (!load(buffer, position - width, width, &count) || count > buffer.size) {
-        return (flex_value){0};
-    } else if (type == STRING) {
-        out.kind = bytes_slice(buffer, position, count, &out.text) ? FLEX_STRING : FLEX_OTHER;
         return out;
-    } else if (type == VECTOR_OF_BOOL || (type >= VECTOR_OF_INT && type <= VECTOR_OF_KEY)) {
-        out.item_type = INT + type - VECTOR_OF_INT;
-    } else if (type != MAP && type != VECTOR) {
-        return (flex_value){0};
     }
+    uint64_t count;
+    if (!load(buffer, position - width, width, &count) || count > buffer.size)
+        return (flex_value){0};
     out.count = (size_t)count;
+    if (type == STRING)
+        out.kind = bytes_slice(buffer, position, count, &out.text) ? FLEX_STRING : FLEX_OTHER;
+    else if (type == VECTOR_OF_BOOL || (type >= VECTOR_OF_INT && type <= VECTOR_OF_KEY))
+        out.item_type = INT + type - VECTOR_OF_INT;
+    else if (type != MAP && type != VECTOR)
+        out.kind = FLEX_OTHER;
     return out;
 }
 

@@ -267,11 +267,6 @@ const pickle_object *pickle_at(const pickle_object *sequence, size_t index)
     return sequence && index < sequence->items.count ? sequence->items.items[index] : NULL;
 }
 
-bool pickle_is(const pickle_object *object, pickle_kind kind)
-{
-    return object && object->kind == kind;
-}
-
 bool pickle_calls(const pickle_object *object, const char *name)
 {
     return pickle_is(object, PICKLE_CALL) && pickle_is(object->callee, PICKLE_GLOBAL) &&

@@ -32,7 +32,12 @@ nnprobe_status pickle_parse(bytes source, arena *a, const pickle_object **out, n
 
 /* These accept NULL. */
 const pickle_object *pickle_at(const pickle_object *sequence, size_t index);
-bool pickle_is(const pickle_object *object, pickle_kind kind);
+
+static inline bool pickle_is(const pickle_object *object, pickle_kind kind)
+{
+    return object && object->kind == kind;
+}
+
 /* True for a call of the function with this name, in any module. */
 bool pickle_calls(const pickle_object *object, const char *name);
 

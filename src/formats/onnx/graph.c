@@ -28,16 +28,15 @@ nnprobe_status onnx_resolve(onnx_reader *r, onnx_scope *scope, bytes name, value
     *out = NO_VALUE;
     if (name.size == 0)
         return NNPROBE_OK;
-    for (onnx_scope *owner = scope; owner; owner = owner->outer) {
-        *out = name_map_find(&owner->names, name.data, name.size);
-        if (*out == NO_VALUE)
-            continue;
-        for (; scope != owner; scope = scope->outer)
-            TRY(capture(r, scope->outer, name, *out));
-        return NNPROBE_OK;
-    }
+    onnx_scope *owner = scope;
+    while ((*out = name_map_find(&owner->names, name.data, name.size)) == NO_VALUE && owner->outer)
+        owner = owner->outer;
     /* The model is invalid, but can still be shown. Running it reports the missing value. */
-    return onnx_define(r, scope, name, out);
+    if (*out == NO_VALUE)
+        return onnx_define(r, scope, name, out);
+    for (; scope != owner; scope = scope->outer)
+        TRY(capture(r, scope->outer, name, *out));
+    return NNPROBE_OK;
 }
 
 /* The system maps many pages around each one that is touched. Stepping from one weight's header to
