@@ -69,7 +69,8 @@ def test_public_models(shared):
         assert {e.key: e.value for e in model.metadata_props}.items() <= info["metadata"].items()
         for listed, node in zip(nodes_of(path), graph.node, strict=True):
             assert_same_node(listed, node)
-        if path.stat().st_size < 300_000:
+        # The "light" models compute their weights, which `--values` would print too.
+        if path.stat().st_size < 300_000 and path.parent.name != "light":
             tensors = tensors_by_name(path)
             for initializer in graph.initializer:
                 assert_values(tensors[initializer.name], numpy_helper.to_array(initializer))

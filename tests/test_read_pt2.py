@@ -85,7 +85,7 @@ def assert_same_node(actual, node):
         elif kind in ("as_int", "as_ints", "as_bool", "as_string"):
             assert actual["attributes"][name] == content
         elif kind == "as_float":
-            assert float(actual["attributes"][name]) == float(content)
+            np.testing.assert_equal(float(actual["attributes"][name]), float(content))
         elif kind == "as_none":
             assert actual["attributes"][name] is None
 
