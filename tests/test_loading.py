@@ -100,6 +100,11 @@ def test_what_is_no_model_is_named(tmp_path, content, cause):
     assert cause in refusal("info", path).partition(f"{path}: ")[2]
 
 
+def test_unpacking_has_a_limit(tmp_path):
+    (tmp_path / "m.gz").write_bytes(gzip.compress(bytes(1 << 20)) * 400)
+    assert "unpacks to over" in refusal("info", tmp_path / "m.gz")
+
+
 def test_a_folder_and_a_missing_file_are_named(tmp_path):
     assert "is a folder" in refusal("info", tmp_path)
     assert "No such file" in refusal("info", tmp_path / "absent.onnx")

@@ -5,7 +5,8 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper, parser
 from support.command import nnprobe, nnprobe_json, refusal
-from support.listings import assert_values, nodes_of, operand_names, tensors_by_name
+from support.contents import assert_values
+from support.listings import names, nodes_of, tensors_of
 
 
 def save(tmp_path, nodes=(), opset=21, inputs=(), outputs=(), **graph):
@@ -28,8 +29,8 @@ def plain(value):
 def assert_same_node(listed, node):
     assert (listed["op"], listed["name"]) == (node.op_type, node.name)
     assert listed["domain"] == ("" if node.domain == "ai.onnx" else node.domain)
-    assert operand_names(listed["inputs"]) == [name or None for name in node.input]
-    assert operand_names(listed["outputs"]) == [name or None for name in node.output]
+    assert names(listed["inputs"]) == [name or None for name in node.input]
+    assert names(listed["outputs"]) == [name or None for name in node.output]
     assert list(listed["attributes"]) == [attribute.name for attribute in node.attribute]
     for attribute in node.attribute:
         actual, expected = (
@@ -65,13 +66,13 @@ def test_public_models(shared):
         inputs = [entry for entry in graph.input if entry.name not in stored]
         for listed, declaration in zip(info["inputs"], inputs, strict=True):
             assert_declared(listed, declaration)
-        assert operand_names(info["outputs"]) == [entry.name for entry in graph.output]
+        assert names(info["outputs"]) == [entry.name for entry in graph.output]
         assert {e.key: e.value for e in model.metadata_props}.items() <= info["metadata"].items()
         for listed, node in zip(nodes_of(path), graph.node, strict=True):
             assert_same_node(listed, node)
         # The "light" models compute their weights, which `--values` would print too.
         if path.stat().st_size < 300_000 and path.parent.name != "light":
-            tensors = tensors_by_name(path)
+            tensors = tensors_of(path)
             for initializer in graph.initializer:
                 assert_values(tensors[initializer.name], numpy_helper.to_array(initializer))
 
@@ -88,7 +89,7 @@ def test_every_type_in_raw_and_typed_fields(tmp_path, name):
     raw = numpy_helper.from_array(array, "raw")
     typed = helper.make_tensor("typed", number, [5], array)
     assert raw.raw_data and not typed.raw_data
-    tensors = tensors_by_name(save(tmp_path, initializer=[raw, typed]))
+    tensors = tensors_of(save(tmp_path, initializer=[raw, typed]))
     for stored in (raw, typed):
         assert tensors[stored.name]["dtype"] == dtype.name
         assert_values(tensors[stored.name], numpy_helper.to_array(stored))
@@ -96,7 +97,7 @@ def test_every_type_in_raw_and_typed_fields(tmp_path, name):
 
 def test_strings(tmp_path):
     words = helper.make_tensor("w", TensorProto.STRING, [3], [b"one", b"", "drei ü".encode()])
-    assert tensors_by_name(save(tmp_path, initializer=[words]))["w"]["values"] == [
+    assert tensors_of(save(tmp_path, initializer=[words]))["w"]["values"] == [
         "one",
         "",
         "drei ü",
@@ -107,7 +108,7 @@ def test_strings(tmp_path):
 def test_sparse_initializers_load_dense(tmp_path, indices):
     values = numpy_helper.from_array(np.array([7, 8], "f"), "w")
     sparse = helper.make_sparse_tensor(values, numpy_helper.from_array(np.array(indices)), [2, 3])
-    tensor = tensors_by_name(save(tmp_path, sparse_initializer=[sparse]))["w"]
+    tensor = tensors_of(save(tmp_path, sparse_initializer=[sparse]))["w"]
     assert_values(tensor, np.array([[0, 7, 0], [0, 0, 8]], "f"))
 
 
@@ -192,7 +193,7 @@ def test_unsorted_nodes_and_names_from_outer_graphs(tmp_path):
 def test_a_name_that_nothing_produces_stops_only_a_run(tmp_path):
     y = helper.make_tensor_value_info("y", 1, [2])
     path = save(tmp_path, [helper.make_node("Relu", ["ghost"], ["y"])], outputs=[y])
-    assert operand_names(nodes_of(path)[0]["inputs"]) == ["ghost"]
+    assert names(nodes_of(path)[0]["inputs"]) == ["ghost"]
     assert "ghost" in refusal("run", path)
 
 
@@ -210,3 +211,14 @@ def test_functions_are_graphs(tmp_path):
     (leaky,) = nodes_of(tmp_path / "m", "--graph", inner["function"])
     assert (leaky["op"], leaky["version"]) == ("LeakyRelu", 16)
     assert leaky["attributes"] == {"alpha": "@slope"}
+
+
+def test_nesting_has_a_limit(tmp_path):
+    def field(tag, content):
+        return bytes([tag, len(content) & 127 | 128, len(content) >> 7]) + content
+
+    graph = b""
+    for _ in range(500):  # Deeper than protobuf itself will write.
+        graph = field(0x0A, field(0x2A, field(0x32, graph)))
+    (tmp_path / "m").write_bytes(b"\x08\x02" + field(0x3A, graph))
+    assert "nested more than 64 deep" in refusal("info", tmp_path / "m")

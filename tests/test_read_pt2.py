@@ -11,7 +11,8 @@ import onnx
 import pytest
 from ml_dtypes import bfloat16
 from support.command import nnprobe_json
-from support.listings import assert_values, nodes_of, operand_names, tensors_by_name
+from support.contents import assert_values
+from support.listings import names, nodes_of, tensors_of
 
 DTYPES = {
     1: "uint8",
@@ -97,7 +98,7 @@ def test_public_models(shared):
         print(path)
         files = members(path)
         source = files.get("models/model.json") or files["serialized_exported_program.json"]
-        module, tensors = json.loads(source)["graph_module"], tensors_by_name(path)
+        module, tensors = json.loads(source)["graph_module"], tensors_of(path)
         for actual, node in zip(nodes_of(path), module["graph"]["nodes"], strict=True):
             assert_same_node(actual, node)
         for name, meta in module["graph"]["tensor_values"].items():
@@ -116,7 +117,7 @@ def test_public_models(shared):
 
 def test_weights_equal_those_of_the_onnx_export(stages):
     folder = stages / "linear" / "original"
-    tensors = tensors_by_name(folder / "model.pt2")
+    tensors = tensors_of(folder / "model.pt2")
     initializers = onnx.load(folder / "model_legacy.onnx").graph.initializer
     assert len(initializers) == 2
     for initializer in initializers:
@@ -141,7 +142,7 @@ def test_branches_have_their_own_names(stages):
     path = stages / "extras" / "cond" / "model.pt2"
     (cond,) = (node for node in nodes_of(path) if node["op"] == "higher_order.cond")
     weights = [
-        operand_names(nodes_of(path, "--graph", branch["graph"])[0]["inputs"])[1]
+        names(nodes_of(path, "--graph", branch["graph"])[0]["inputs"])[1]
         for branch in cond["attributes"].values()
     ]
     assert weights == ["p_a_weight", "p_b_weight"]
@@ -157,7 +158,7 @@ def rezip(source, target, edit=lambda name, content: content):
 @pytest.mark.parametrize("version", ["2.4", "2.10"])
 def test_a_deflated_archive(stages, tmp_path, version):
     path = stages / "versions" / f"torch_{version}.pt2"
-    assert tensors_by_name(rezip(path, tmp_path / "m")) == tensors_by_name(path)
+    assert tensors_of(rezip(path, tmp_path / "m")) == tensors_of(path)
 
 
 @pytest.mark.parametrize(
@@ -190,8 +191,6 @@ def test_a_short_storage_spoils_only_its_tensor(stages, tmp_path):
     def edit(name, content):
         return content[:-4] if name.endswith("weight_0") else content
 
-    tensors = tensors_by_name(
-        rezip(stages / "linear" / "original" / "model.pt2", tmp_path / "m", edit)
-    )
+    tensors = tensors_of(rezip(stages / "linear" / "original" / "model.pt2", tmp_path / "m", edit))
     assert "storage is too short" in tensors["p_linear_weight"]["problem"]
     assert len(tensors["p_linear_bias"]["values"]) == 5

@@ -9,7 +9,8 @@ from circle_schema.v0_10 import circle
 from flatbuffers import flexbuffers
 from support import tflite
 from support.command import nnprobe_json, refusal
-from support.listings import assert_values, nodes_of, operand_names, tensors_by_name, tensors_of
+from support.contents import assert_values, tensor_list
+from support.listings import names, nodes_of, tensors_of
 
 
 def names_of(enum):
@@ -82,20 +83,18 @@ def test_public_models(shared, extension, load, operator_name, types):
         model, info = load(path), nnprobe_json("info", path)
         assert (info["format"], len(info["graphs"])) == (extension, len(model.subgraphs))
         for number, graph in enumerate(model.subgraphs):
-            names = [(tensor.name or b"").decode() for tensor in graph.tensors or []] + [None]
+            labels = [(tensor.name or b"").decode() for tensor in graph.tensors or []] + [None]
             nodes = nodes_of(path, "--graph", number)
             for node, operator in zip(nodes, graph.operators or [], strict=True):
                 custom = model.operatorCodes[operator.opcodeIndex].customCode
                 op = operator_name(model, operator)
                 assert node["op"] == (custom.decode() if op == "CUSTOM" else op)
-                assert operand_names(node["inputs"]) == [names[i] for i in listed(operator.inputs)]
-                assert operand_names(node["outputs"]) == [
-                    names[i] for i in listed(operator.outputs)
-                ]
+                assert names(node["inputs"]) == [labels[i] for i in listed(operator.inputs)]
+                assert names(node["outputs"]) == [labels[i] for i in listed(operator.outputs)]
                 if options := operator.builtinOptions or operator.builtinOptions2:
                     assert_same_options(node["attributes"], options)
             flags = ["--values"] if path.stat().st_size < 150_000 else []
-            tensors = tensors_of(path, "--graph", number, *flags)
+            tensors = tensor_list(path, "--graph", number, *flags)
             for actual, tensor in zip(tensors, graph.tensors or [], strict=True):
                 assert_same_tensor(actual, tensor, model, names_of(types)[tensor.type])
 
@@ -115,6 +114,14 @@ def test_signatures(corpus):
         assert signatures.keys() == expected.keys()
         for key, sides in expected.items():
             assert all(sorted(signatures[key][side]) == sorted(sides[side]) for side in sides)
+
+
+def test_a_model_card(corpus):
+    path = corpus / "tflite" / "mobilenet" / "mobilenet_v1_0.25_224_quant.tflite"
+    info = nnprobe_json("info", path)
+    assert info["metadata"]["author"] == "TensorFlow"
+    assert info["description"].startswith("Identify the most prominent object")
+    assert info["inputs"][0]["description"].startswith("Input image to be classified")
 
 
 def save(builder, tmp_path):
@@ -188,7 +195,7 @@ def test_buffers_after_the_flatbuffer_and_in_another_file(tmp_path):
     (tmp_path / "weights.bin").write_bytes(np.int16([1, 2, 3]).tobytes())
     path = tmp_path / "m.tflite"
     path.write_bytes(tflite.serialize(b.model).ljust(1001) + np.int16([-5, 6]).tobytes())
-    assert [t["values"] for t in tensors_of(path, "--values")] == [[-5, 6], [2, 3]]
+    assert [t["values"] for t in tensor_list(path, "--values")] == [[-5, 6], [2, 3]]
     path.write_bytes(path.read_bytes()[:-1])
     assert "cut short" in refusal("info", path)
 
@@ -197,7 +204,7 @@ def test_strings(tmp_path):
     b = tflite.Builder()
     stored = np.frombuffer(np.int32([2, 16, 19, 21]).tobytes() + b"onetw", np.uint8)
     tflite.set_constant(b.model, b.graph.tensors[b.tensor("string", [2])], stored)
-    assert tensors_of(save(b, tmp_path), "--values")[0]["values"] == ["one", "tw"]
+    assert tensor_list(save(b, tmp_path), "--values")[0]["values"] == ["one", "tw"]
 
 
 def test_blocks_have_their_own_scales(tmp_path):
@@ -208,7 +215,7 @@ def test_blocks_have_their_own_scales(tmp_path):
     weights.quantization = schema.QuantizationParametersT(
         detailsType=schema.QuantizationDetails.BlockwiseQuantization, details=details
     )
-    tensor = tensors_by_name(save(b, tmp_path))["t0"]
+    tensor = tensors_of(save(b, tmp_path))["t0"]
     assert_values(tensor, levels)
     assert_values(tensor, np.float32(levels * scales.repeat(4, axis=1)), "dequantized")
 
@@ -249,7 +256,7 @@ def test_sparse_weights_expand_as_in_litert(tmp_path, order, block_map, levels, 
     b.operator("DENSIFY", [index], [b.output("float32", [4, 6])], "Densify")
     (expected,) = tflite.invoke(tflite.reference(b.model), [])
     assert np.count_nonzero(expected) == count
-    assert_values(tensors_by_name(save(b, tmp_path))["t0"], expected)
+    assert_values(tensors_of(save(b, tmp_path))["t0"], expected)
 
 
 def test_an_index_out_of_range_is_named(tmp_path):

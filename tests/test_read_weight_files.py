@@ -9,7 +9,8 @@ from gguf import GGMLQuantizationType as Type
 from safetensors.numpy import save_file
 from support import tflite
 from support.command import nnprobe_json
-from support.listings import assert_values, tensors_by_name, tensors_of
+from support.contents import assert_values, tensor_list
+from support.listings import tensors_of
 
 BLOCK_TYPES = "Q4_0 Q4_1 Q5_0 Q5_1 Q8_0 Q2_K Q3_K Q4_K Q5_K Q6_K IQ4_NL IQ4_XS MXFP4"
 
@@ -18,7 +19,7 @@ def test_public_safetensors(corpus):
     paths = sorted(corpus.rglob("*.safetensors"))
     assert paths
     for path in paths:
-        tensors = tensors_by_name(path)
+        tensors = tensors_of(path)
         with safetensors.safe_open(path, "numpy") as file:
             assert sorted(tensors) == sorted(file.keys())
             assert nnprobe_json("info", path)["metadata"] == (file.metadata() or {})
@@ -31,7 +32,7 @@ def test_safetensors_types_scalars_and_metadata(tmp_path):
     arrays = {np.dtype(kind).name: np.array([[0, 1, 3]]).astype(kind) for kind in kinds}
     arrays |= {"scalar": np.array(2.5, "f"), "empty": np.zeros((0, 2), "f")}
     save_file(arrays, tmp_path / "m", {"format": "np"})
-    info, tensors = nnprobe_json("info", tmp_path / "m"), tensors_by_name(tmp_path / "m")
+    info, tensors = nnprobe_json("info", tmp_path / "m"), tensors_of(tmp_path / "m")
     assert (info["format"], info["metadata"]) == ("safetensors", {"format": "np"})
     for name, array in arrays.items():
         assert tensors[name]["dtype"] == array.dtype.name
@@ -60,7 +61,7 @@ def random_blocks(kind):
 def test_gguf_block_types(tmp_path, name):
     data = random_blocks(Type[name])
     path = write_gguf(tmp_path / "m", lambda w: w.add_tensor("w", data, raw_dtype=Type[name]))
-    tensor = tensors_by_name(path)["w"]
+    tensor = tensors_of(path)["w"]
     assert (tensor["metadata"]["layout"], tensor["bytes"]) == (name, data.size)
     assert_values(tensor, gguf.dequantize(data, Type[name]))
 
@@ -71,7 +72,7 @@ def test_the_same_blocks_in_circle(tmp_path, name, number):
     tensor = b.graph.tensors[b.constant(data)]
     tensor.type, tensor.shape = number, [2, 96]
     (tmp_path / "m").write_bytes(tflite.serialize(b.model).replace(b"TFL3", b"CIR0"))
-    assert_values(tensors_of(tmp_path / "m", "--values")[0], gguf.dequantize(data, Type[name]))
+    assert_values(tensor_list(tmp_path / "m", "--values")[0], gguf.dequantize(data, Type[name]))
 
 
 def test_gguf_metadata_alignment_and_unreadable_tensors(tmp_path):
@@ -98,9 +99,9 @@ def test_gguf_metadata_alignment_and_unreadable_tensors(tmp_path):
         "words": '["a", "b"]',
         "many": "[0, 1, 2, 3, 4, 5, 6, 7, ... (100 items)]",
     }
-    assert_values(tensors_by_name(path)["last"], array)
+    assert_values(tensors_of(path)["last"], array)
     path.write_bytes(path.read_bytes()[:-200])
-    tensors = tensors_by_name(path)
+    tensors = tensors_of(path)
     assert_values(tensors["half"], array.astype("float16"))
     assert "IQ1_S" in tensors["exotic"]["problem"]
     assert "96 bytes needed" in tensors["last"]["problem"]

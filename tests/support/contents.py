@@ -1,26 +1,13 @@
-"""What `nodes` and `tensors` say of a model."""
+"""Compares what `tensors` reports with arrays."""
 
 import numpy as np
 
 from support.command import nnprobe_json
 
 
-def nodes_of(path, *flags):
-    return nnprobe_json("nodes", path, *flags)["nodes"]
-
-
-def tensors_of(path, *flags):
+def tensor_list(path, *flags):
+    """In the file's order, since names may repeat."""
     return nnprobe_json("tensors", path, *flags)["tensors"]
-
-
-def tensors_by_name(path, *flags):
-    """With their values."""
-    return {tensor["name"]: tensor for tensor in tensors_of(path, "--values", *flags)}
-
-
-def operand_names(operands):
-    """An omitted operand is None."""
-    return [operand and operand["name"] for operand in operands]
 
 
 def assert_values(tensor, expected, key="values"):
