@@ -1,6 +1,8 @@
 #include "analysis/compare/diagnosis.h"
 #include "base/numbers.h"
 
+static const double GROSS_DB = 25;
+
 typedef struct evidence {
     const pairing *pairing;
     const pair *pair;
@@ -46,41 +48,6 @@ static bool blame_layout(const evidence *e, diagnosis *out)
     return true;
 }
 
-static bool blame_bounds(const evidence *e, diagnosis *out)
-{
-    const flow *f = e->pairing->candidate;
-    const pair_stats *s = e->stats;
-    double low, high, their_low, their_high, grid_low = -INFINITY, grid_high = INFINITY;
-    region_bounds(f, &e->pair->own, &low, &high);
-    region_bounds(e->pairing->reference, &e->pair->shadow, &their_low, &their_high);
-    const quantization *grid = f->values[e->pair->own.target].grid;
-    if (grid)
-        quantization_range(grid, &grid_low, &grid_high);
-    double margin = grid ? quantization_step(grid) : 0;
-
-    if (s->residual.low < their_low - margin || s->residual.high > their_high + margin) {
-        bool has_none = low <= grid_low && high >= grid_high;
-        out->cause = has_none && e->pair->own.compute_count == 1 && e->pair->own.last_layer
-                         ? "missing-op"
-                         : "attribute";
-        text_add(&out->message,
-                 "The reference's activation keeps the result in [%.3g, %.3g], but the "
-                 "candidate's spans [%.3g, %.3g]: the activation was dropped or changed.",
-                 their_low, their_high, s->residual.low, s->residual.high);
-        return true;
-    }
-    if ((low > grid_low + margin && s->local.low < low - margin) ||
-        (high < grid_high - margin && s->local.high > high + margin)) {
-        out->cause = "attribute";
-        text_add(&out->message,
-                 "The candidate's activation keeps the result in [%.3g, %.3g], but the "
-                 "reference's spans [%.3g, %.3g].",
-                 low, high, s->local.low, s->local.high);
-        return true;
-    }
-    return false;
-}
-
 static void describe_shift(const evidence *e, diagnosis *out)
 {
     const pair_stats *s = e->stats;
@@ -104,7 +71,15 @@ static void describe_shift(const evidence *e, diagnosis *out)
 
 static bool blame_shift(const evidence *e, diagnosis *out)
 {
-    if (e->pair->own.layer_count == 0 || pair_stats_explained(e->stats, false) < 0.6)
+    const node *layer = e->pair->own.last_layer;
+    /* With a value or two per channel nothing can be fitted. But a fully connected layer whose
+     * weights are right has little else to get wrong. */
+    bool is_all_that_is_left = layer && e->pair->own.compute_count == 1 &&
+                               e->pair->shadow.last_layer &&
+                               flow_traits(e->pairing->candidate, layer)->window.rank == 0 &&
+                               e->stats->residual.count < 3 * e->stats->channels;
+    if (e->pair->own.layer_count == 0 ||
+        (pair_stats_explained(e->stats, false) < 0.6 && !is_all_that_is_left))
         return false;
     describe_shift(e, out);
     return true;
@@ -178,9 +153,15 @@ static bool blame_window(const evidence *e, diagnosis *out)
         compare_numbers("padding at the start", a->pad_before, b->pad_before, a->rank,
                         &out->message);
         compare_numbers("padding at the end", a->pad_after, b->pad_after, a->rank, &out->message);
+        /* A separate node may supply the padding. Where that goes wrong, the error is gross. */
+        bool follows_nodes =
+            t.own != next_node(e->pairing->candidate, &e->pair->own, computes, &(size_t){0}) ||
+            t.theirs != next_node(e->pairing->reference, &e->pair->shadow, computes, &(size_t){0});
+        if (follows_nodes && decibels(e->stats->local.signal, e->stats->residual.error) > GROSS_DB)
+            text_clear(&out->message);
         if (out->message.length == 0)
             continue;
-        if (t.own != next_node(e->pairing->candidate, &e->pair->own, computes, &(size_t){0}))
+        if (follows_nodes)
             text_add(&out->message, " The nodes before it do not make up for that.");
         out->cause = "attribute";
         out->node = t.own;
@@ -223,7 +204,9 @@ nnprobe_status diagnose_residual(const pairing *p, const pair *x, const pair_sta
         return NNPROBE_OK;
     for (node_twins t = {flow_is_layer}; !out->cause && next_twins(&e, &t);)
         TRY(diagnose_weights(p, x, t.own, t.theirs, out, err));
-    if (!out->cause && !blame_bounds(&e, out) && !blame_shift(&e, out) && !blame_window(&e, out))
+    if (!out->cause)
+        diagnose_bounds(p, x, s, out);
+    if (!out->cause && !blame_shift(&e, out) && !blame_window(&e, out))
         blame_unknown(&e, out);
     return NNPROBE_OK;
 }

@@ -21,6 +21,9 @@ void diagnose_range(const pairing *p, const pair_stats *stats, size_t index, dia
 /* The cause of a residual that rounding does not explain. */
 nnprobe_status diagnose_residual(const pairing *p, const pair *x, const pair_stats *s,
                                  diagnosis *out, nnprobe_error *err);
+/* Fills `out` if values pass the bounds that only one side's activation sets. No amount of rounding
+ * explains that. */
+void diagnose_bounds(const pairing *p, const pair *x, const pair_stats *s, diagnosis *out);
 /* Fills `out` if the two layers' weights differ by more than rounding. */
 nnprobe_status diagnose_weights(const pairing *p, const pair *x, const node *own,
                                 const node *theirs, diagnosis *out, nnprobe_error *err);

@@ -16,6 +16,17 @@ bool flow_is_layer(const flow *f, const node *n)
     return layer->present && session_is_constant(f->session, node_input(n, layer->weight_input));
 }
 
+const node *flow_next_step(const flow *f, value_id id)
+{
+    while (id != NO_VALUE && f->values[id].users.count == 1 && !f->values[id].is_output) {
+        const node *user = f->values[id].users.items[0];
+        if (!flow_passes_through(f, user))
+            return user;
+        id = user->outputs.items[0];
+    }
+    return NULL;
+}
+
 int flow_channel_axis(const flow *f, value_id id)
 {
     const permutation *layout = &f->values[id].layout;

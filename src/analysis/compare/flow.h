@@ -63,6 +63,8 @@ static inline const node *flow_producer(const flow *f, value_id id)
 bool flow_passes_through(const flow *f, const node *n);
 /* True for a convolution or matrix product with constant weights. */
 bool flow_is_layer(const flow *f, const node *n);
+/* The one node that computes on the tensor next, through any views and conversions; or NULL. */
+const node *flow_next_step(const flow *f, value_id id);
 /* The axis of a layer's input or output that runs over channels. */
 int flow_channel_axis(const flow *f, value_id id);
 

@@ -3,8 +3,6 @@
 #include "analysis/compare/diagnosis.h"
 #include "base/numbers.h"
 
-/* Float32 sums taken in another order stay above this; float16 and int16 do not. */
-static const double MATCH_DB = 90;
 /* Below these, outputs are too far apart to pass in silence, even if each node is in order. */
 static const double DRIFTED_FLOAT_DB = 40, DRIFTED_QUANTIZED_DB = 10;
 
@@ -33,13 +31,11 @@ static error_split split_of(const pair_stats *s)
 
 static bool is_float32_rounding(const pairing *p, const pair *x, const pair_stats *s)
 {
-    const flow_value *ours = &p->candidate->values[x->own.target];
-    const flow_value *theirs = &p->reference->values[x->shadow.target];
-    if (s->local.error == 0)
-        return true;
-    if (ours->grid || theirs->grid)
-        return false;
-    return sqnr_db(&s->local) > MATCH_DB;
+    /* What two runtimes of one model would show. */
+    const double as_good_as_exact_db = 110;
+    return sqnr_db(&s->local) > as_good_as_exact_db ||
+           !(rounding_is_reduced(p->candidate, &x->own) ||
+             rounding_is_reduced(p->reference, &x->shadow));
 }
 
 static nnprobe_status add_finding(const pair *x, diagnosis *d, comparison *c, nnprobe_error *err)
@@ -83,6 +79,9 @@ static nnprobe_status diagnose(const pairing *p, const pair_stats *stats, size_t
     const pair *x = p->pairs.items[index];
     if (pair_stats_excess(&stats[index]) > 1)
         return diagnose_residual(p, x, &stats[index], d, err);
+    diagnose_bounds(p, x, &stats[index], d);
+    if (d->severity != SEVERITY_NONE)
+        return NNPROBE_OK;
     diagnose_range(p, stats, index, d);
     if (d->severity == SEVERITY_NONE)
         return NNPROBE_OK;

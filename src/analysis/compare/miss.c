@@ -39,16 +39,18 @@ static bool is_evidence(const flow *f, const region *r)
 typedef struct outlook {
     bool agrees;
     size_t site, misses; /* The first later site that agrees, and how many did not before it. */
+    value_id partner;
     double residual;
 } outlook;
 
 /* Goes on from `site`, paired as it is now, until a tensor that depends on it agrees. */
-static nnprobe_status look_ahead(walk *w, size_t site, arena *a, outlook *out, nnprobe_error *err)
+static nnprobe_status look_ahead(walk *w, size_t site, size_t most_misses, arena *a, outlook *out,
+                                 nnprobe_error *err)
 {
     const flow *f = w->pairing->candidate;
     size_t end = min_size(f->sites.count, site + SCANNED_SITES);
     *out = (outlook){0};
-    for (size_t later = site + 1; later < end && out->misses < LOOKAHEAD_SITES; later++) {
+    for (size_t later = site + 1; later < end && out->misses < most_misses; later++) {
         region own;
         partner_list options;
         TRY(partners_own_region(w->pairing, f->sites.items[later], a, &own, err));
@@ -59,8 +61,9 @@ static nnprobe_status look_ahead(walk *w, size_t site, arena *a, outlook *out, n
         if (own.layer_count > LOOKAHEAD_LAYERS && out->misses > 0)
             break;
         TRY(rank_for_region(w, &own, a, &options, err));
-        if (options.count > 0 && partner_agrees(&options.items[0])) {
-            *out = (outlook){true, later, out->misses, options.items[0].residual};
+        if (options.count > 0 && partner_convinces(&options.items[0])) {
+            *out = (outlook){true, later, out->misses, options.items[0].pair.shadow.target,
+                             options.items[0].residual};
             break;
         }
         out->misses++;
@@ -105,25 +108,26 @@ static nnprobe_status find_damped_fault(walk *w, partner_list *options, const ou
         retract(w, &option->pair);
         TRY(status);
         if (later.count > 0 && partner_agrees(&later.items[0]) &&
+            later.items[0].pair.shadow.target == untouched->partner &&
             later.items[0].residual <= 2 * untouched->residual)
             *out = &option->pair;
     }
     return NNPROBE_OK;
 }
 
-/* The partner under which the following nodes agree again soonest. */
-static nnprobe_status find_restoring_partner(walk *w, size_t site, partner_list *options, arena *a,
-                                             pair **out, nnprobe_error *err)
+/* The partner under which the following nodes agree again soonest, after fewer than `misses`. */
+static nnprobe_status find_restoring_partner(walk *w, size_t site, partner_list *options,
+                                             size_t misses, arena *a, pair **out,
+                                             nnprobe_error *err)
 {
-    size_t fewest_misses = SIZE_MAX;
-    for (size_t i = 0; i < min_size(options->count, MOST_TRIED) && fewest_misses > 0; i++) {
+    for (size_t i = 0; i < min_size(options->count, MOST_TRIED) && misses > 0; i++) {
         outlook ahead;
         suppose(w, &options->items[i].pair);
-        nnprobe_status status = look_ahead(w, site, a, &ahead, err);
+        nnprobe_status status = look_ahead(w, site, misses, a, &ahead, err);
         retract(w, &options->items[i].pair);
         TRY(status);
-        if (ahead.agrees && ahead.misses < fewest_misses) {
-            fewest_misses = ahead.misses;
+        if (ahead.agrees) {
+            misses = ahead.misses;
             *out = &options->items[i].pair;
         }
     }
@@ -152,7 +156,10 @@ static nnprobe_status try_advancing(walk *w, size_t site, pair *source, const no
     suppose(w, moved);
     nnprobe_status status = walk_rank_partners(w, site, a, &options, err);
     retract(w, moved);
-    if (status == NNPROBE_OK && options.count > 0 && partner_agrees(&options.items[0])) {
+    /* The site's own work must not be what is passed off as the missing step. */
+    if (status == NNPROBE_OK && options.count > 0 && partner_agrees(&options.items[0]) &&
+        (options.items[0].pair.shadow.compute_count > 0 ||
+         options.items[0].pair.own.compute_count == 0)) {
         status = region_copy(&w->pairing->arena, &moved->shadow, &source->shadow, err);
         source->lacks = step;
         *out = &options.items[0].pair;
@@ -161,34 +168,73 @@ static nnprobe_status try_advancing(walk *w, size_t site, pair *source, const no
     return status;
 }
 
+/* The site at which the result of `step` can be measured, within a region; or NO_VALUE. */
+static value_id site_after(const flow *f, const region *r, const node *step)
+{
+    for (size_t i = 0; i < r->nodes.count; i++) {
+        value_id id = r->nodes.items[i]->outputs.items[0];
+        if (id != NO_VALUE && f->values[id].is_site &&
+            f->values[id].origin == step->outputs.items[0])
+            return id;
+    }
+    return NO_VALUE;
+}
+
+/* True for a node without weights or a window whose only data comes from `id`. */
+static bool is_simple_step_after(const flow *f, const node *n, value_id id)
+{
+    if (flow_passes_through(f, n) || flow_traits(f, n)->layer.present ||
+        flow_traits(f, n)->window.rank > 0)
+        return false;
+    for (size_t i = 0; i < n->inputs.count; i++) {
+        value_id input = n->inputs.items[i];
+        if (input != NO_VALUE && f->values[input].carries_data &&
+            f->values[input].origin != f->values[id].origin)
+            return false;
+    }
+    return true;
+}
+
 /* A layer that lost its activation agrees with the reference's tensor before that activation, and
  * the miss only shows at the next node. The blame belongs to the layer. */
-static nnprobe_status find_skipped_step(walk *w, size_t site, const partner *best, arena *a,
+static nnprobe_status find_skipped_step(walk *w, size_t site, const pair *best, arena *a,
                                         pair **out, nnprobe_error *err)
 {
-    const pairing *p = w->pairing;
-    const region *own = &best->pair.own, *shadow = &best->pair.shadow;
-    for (size_t i = 0; i < own->leaves.count && !*out; i++) {
-        pair *source = p->by_candidate[own->leaves.items[i]];
-        if (!source || source->own.compute_count == 0 || has_paired_user(p, source->own.target))
+    const flow *f = w->pairing->reference;
+    for (size_t i = 0; i < best->own.leaves.count && !*out; i++) {
+        pair *source = w->pairing->by_candidate[best->own.leaves.items[i]];
+        if (!source || source->own.compute_count == 0 ||
+            has_paired_user(w->pairing, source->own.target))
             continue;
-        const shape *before = &flow_facts(p->reference, source->shadow.target)->shape;
-        for (size_t j = 0; j < shadow->nodes.count && !*out; j++) {
-            const node *step = shadow->nodes.items[j];
-            value_id input = node_input(step, 0);
-            if (flow_traits(p->reference, step)->role != ROLE_ACTIVATION ||
-                p->reference->values[input].origin !=
-                    p->reference->values[source->shadow.target].origin)
-                continue;
-            for (size_t k = j; k < shadow->nodes.count && !*out; k++) {
-                value_id further = shadow->nodes.items[k]->outputs.items[0];
-                if (further != NO_VALUE && p->reference->values[further].is_site &&
-                    p->reference->values[further].origin == step->outputs.items[0] &&
-                    shape_equal(before, &flow_facts(p->reference, further)->shape))
-                    TRY(try_advancing(w, site, source, step, further, a, out, err));
-            }
+        for (size_t j = 0; j < best->shadow.nodes.count && !*out; j++) {
+            const node *step = best->shadow.nodes.items[j];
+            value_id before = source->shadow.target;
+            value_id after = is_simple_step_after(f, step, before)
+                                 ? site_after(f, &best->shadow, step)
+                                 : NO_VALUE;
+            if (after != NO_VALUE &&
+                shape_equal(&flow_facts(f, before)->shape, &flow_facts(f, after)->shape))
+                TRY(try_advancing(w, site, source, step, after, a, out, err));
         }
     }
+    return NNPROBE_OK;
+}
+
+/* An output may be the reference's without its last step, such as a softmax. */
+static nnprobe_status find_skipped_last_step(walk *w, pair *x, arena *a, nnprobe_error *err)
+{
+    const flow *f = w->pairing->reference;
+    const node *last = flow_producer(f, f->values[x->shadow.target].origin);
+    partner_list earlier = {0};
+    for (size_t i = 0; last && i < last->inputs.count; i++) {
+        value_id input = last->inputs.items[i];
+        if (input != NO_VALUE && f->values[input].carries_data &&
+            is_simple_step_after(f, last, input))
+            TRY(partners_add(&w->search, &x->own, input, a, &earlier, err));
+    }
+    TRY(trial_rank(&w->ground, &earlier, err));
+    if (earlier.count > 0 && partner_agrees(&earlier.items[0]))
+        x->lacks = last;
     return NNPROBE_OK;
 }
 
@@ -201,7 +247,7 @@ static nnprobe_status find_agreeing_map(walk *w, pair *x, arena *a, nnprobe_erro
     partner *options = ARENA_NEW(a, partner, maps.count);
     TRY_ALLOC(options, err);
     for (size_t i = 0; i < maps.count; i++) {
-        options[i].pair = *x;
+        options[i] = (partner){.pair = *x, .is_parallel = true};
         options[i].pair.map = maps.items[i];
     }
     TRY(trial_measure(&w->ground, options + 1, maps.count - 1, err));
@@ -211,34 +257,49 @@ static nnprobe_status find_agreeing_map(walk *w, pair *x, arena *a, nnprobe_erro
     return NNPROBE_OK;
 }
 
+/* A layer may be rescaled on purpose, or get its bias from the next node. */
+static bool may_be_unfinished(const flow *f, const partner *option)
+{
+    const node *next = flow_next_step(f, option->pair.own.target);
+    return option->is_rescaled ||
+           (option->is_shifted && next && flow_traits(f, next)->role == ROLE_COMPUTE &&
+            is_simple_step_after(f, next, option->pair.own.target));
+}
+
+/* The partner that an inner site is wrong against, or NULL if it has none. */
+static nnprobe_status choose_partner(walk *w, size_t site, partner_list *options, arena *a,
+                                     pair **out, bool *heals, nnprobe_error *err)
+{
+    outlook untouched;
+    TRY(look_ahead(w, site, LOOKAHEAD_SITES, a, &untouched, err));
+    *heals = untouched.agrees;
+    TRY(find_restoring_partner(w, site, options,
+                               untouched.agrees ? untouched.misses : LOOKAHEAD_SITES, a, out, err));
+    if (*out)
+        return NNPROBE_OK;
+    if (untouched.agrees)
+        return find_damped_fault(w, options, &untouched, a, out, err);
+    /* When what follows is wrong as well, as with other weights throughout, structure decides. */
+    partner *best = &options->items[0];
+    if (best->is_parallel && best->pair.own.layer_count > 0 &&
+        !may_be_unfinished(w->pairing->candidate, best))
+        *out = &best->pair;
+    return NNPROBE_OK;
+}
+
 nnprobe_status miss_resolve(walk *w, size_t site, partner_list *options, arena *a, const pair **out,
                             nnprobe_error *err)
 {
-    partner *best = &options->items[0];
-    bool is_output = w->pairing->candidate->values[best->pair.own.target].is_output;
-    pair *chosen = NULL;
-    outlook untouched = {0};
-    *out = NULL;
-    if (!is_output)
-        TRY(look_ahead(w, site, a, &untouched, err));
-    if (untouched.agrees) {
-        TRY(find_damped_fault(w, options, &untouched, a, &chosen, err));
-        if (!chosen)
-            return NNPROBE_OK;
+    pair *best = &options->items[0].pair, *chosen = NULL, *after_skipped_step = NULL;
+    bool heals = false;
+    if (w->pairing->candidate->values[best->own.target].is_output) {
+        chosen = best;
+        TRY(find_skipped_last_step(w, chosen, a, err));
+    } else {
+        TRY(choose_partner(w, site, options, a, &chosen, &heals, err));
     }
-
-    pair *after_skipped_step = NULL;
-    TRY(find_skipped_step(w, site, best, a, &after_skipped_step, err));
-    if (after_skipped_step) {
-        *out = after_skipped_step;
-        return NNPROBE_OK;
-    }
-    if (!chosen && !is_output)
-        TRY(find_restoring_partner(w, site, options, a, &chosen, err));
-    /* When what follows is wrong as well, as with other weights throughout, structure decides. */
-    bool is_plain_layer = best->is_parallel && best->pair.own.layer_count > 0 && !best->is_rescaled;
-    if (!chosen && (is_output || is_plain_layer))
-        chosen = &best->pair;
-    *out = chosen;
-    return chosen ? find_agreeing_map(w, chosen, a, err) : NNPROBE_OK;
+    if (chosen || !heals)
+        TRY(find_skipped_step(w, site, chosen ? chosen : best, a, &after_skipped_step, err));
+    *out = after_skipped_step ? after_skipped_step : chosen;
+    return chosen && !after_skipped_step ? find_agreeing_map(w, chosen, a, err) : NNPROBE_OK;
 }

@@ -11,6 +11,9 @@ static const double RESULT_MARGIN = 12;
  * square may be many times its mean. Over many channels that evens out. */
 static const double INNER_MARGIN = 4, SINGLE_DRAW_MARGIN = 26;
 static const double PEAK_DEVIATIONS = 8;
+/* Variances, relative to the signal, too small to act on. Converters nudge the constants that they
+ * fold (Keras raises an epsilon of 1e-5 to 1.001e-5), so a region that was rebuilt gets more. */
+static const double IMMATERIAL = 0.25e-8, IMMATERIAL_IF_REBUILT = 1e-7;
 
 static channel_split split_of(const pairing *p, const pair *x, const shape *s)
 {
@@ -33,9 +36,9 @@ nnprobe_status pair_stats_create(const pairing *p, const pair *x, arena *a, pair
     size_t channels = split_of(p, x, &flow_facts(p->candidate, x->own.target)->shape).channels;
     *out = (pair_stats){.channels = channels,
                         .channel_residuals = ARENA_NEW(a, double, channels),
-                        .channel_inner_rounding = ARENA_NEW(a, double, channels),
+                        .channel_allowances = ARENA_NEW(a, double, channels),
                         .fits = ARENA_NEW(a, channel_fit, channels)};
-    TRY_ALLOC(out->channel_residuals && out->channel_inner_rounding && out->fits, err);
+    TRY_ALLOC(out->channel_residuals && out->channel_allowances && out->fits, err);
     return NNPROBE_OK;
 }
 
@@ -43,10 +46,10 @@ void pair_stats_clear(pair_stats *s)
 {
     *s = (pair_stats){.channels = s->channels,
                       .channel_residuals = s->channel_residuals,
-                      .channel_inner_rounding = s->channel_inner_rounding,
+                      .channel_allowances = s->channel_allowances,
                       .fits = s->fits};
     memset(s->channel_residuals, 0, s->channels * sizeof *s->channel_residuals);
-    memset(s->channel_inner_rounding, 0, s->channels * sizeof *s->channel_inner_rounding);
+    memset(s->channel_allowances, 0, s->channels * sizeof *s->channel_allowances);
     memset(s->fits, 0, s->channels * sizeof *s->fits);
 }
 
@@ -76,7 +79,7 @@ void pair_stats_merge(pair_stats *s, const pair_stats *more)
     s->top1_agreeing += more->top1_agreeing;
     for (size_t c = 0; c < s->channels; c++) {
         s->channel_residuals[c] += more->channel_residuals[c];
-        s->channel_inner_rounding[c] += more->channel_inner_rounding[c];
+        s->channel_allowances[c] += more->channel_allowances[c];
         merge_fit(&s->fits[c], &more->fits[c]);
     }
 }
@@ -90,15 +93,17 @@ double pair_stats_excess(const pair_stats *s)
 {
     if (s->residual.mismatches > 0)
         return INFINITY;
-    double at_result = RESULT_MARGIN * s->result_rounding, largest = 0, excess = s->peak_excess;
+    double at_result = RESULT_MARGIN * s->result_rounding, largest = 0, total = 0,
+           excess = s->peak_excess;
     for (size_t c = 0; c < s->channels; c++) {
-        double inner = s->channel_inner_rounding[c];
+        double inner = s->channel_allowances[c];
         largest = fmax(largest, inner);
+        total += inner;
         excess = fmax(excess, ratio(s->channel_residuals[c],
                                     at_result / (double)s->channels +
                                         (INNER_MARGIN + SINGLE_DRAW_MARGIN) * inner));
     }
-    double allowed = at_result + INNER_MARGIN * s->inner_rounding;
+    double allowed = at_result + INNER_MARGIN * total;
     if (s->channels > 1)
         allowed += SINGLE_DRAW_MARGIN * largest;
     else if (s->residual.count > 0)
@@ -122,27 +127,6 @@ double pair_stats_explained(const pair_stats *s, bool with_gain)
         total += fit->error_squared;
     }
     return ratio(explained, total);
-}
-
-static void grid_bounds(const quantization *grid, double *low, double *high)
-{
-    *low = -INFINITY;
-    *high = INFINITY;
-    if (grid)
-        quantization_range(grid, low, high);
-}
-
-void region_bounds(const flow *f, const region *r, double *low, double *high)
-{
-    grid_bounds(f->values[r->target].grid, low, high);
-    for (size_t i = r->nodes.count; i-- > 0;) {
-        const node_traits *traits = flow_traits(f, r->nodes.items[i]);
-        if (flow_passes_through(f, r->nodes.items[i]))
-            continue;
-        *low = fmax(*low, traits->clamp_low);
-        *high = fmin(*high, traits->clamp_high);
-        return;
-    }
 }
 
 /* A share of `in`, held within what `grid` can store. */
@@ -186,6 +170,8 @@ static void predict_rounding(const pairing *p, const pair *x, const region_resul
     double count = (double)s->residual.count;
     double energy = count > 0 ? s->local.signal / count : 0;
     double relative = fmin(own->budget.relative + shadow->budget.relative, most_relative);
+    double immaterial =
+        x->own.compute_count == x->shadow.compute_count ? IMMATERIAL : IMMATERIAL_IF_REBUILT;
     double shared = own->budget.absolute + shadow->budget.absolute + relative * energy +
                     fmin(own->source_energy * float_variance(0), most_cancellation * energy);
 
@@ -194,15 +180,15 @@ static void predict_rounding(const pairing *p, const pair *x, const region_resul
     for (size_t c = 0; c < s->channels; c++) {
         double variance = shared + layer_variance(&own->budget, c, s->channels) +
                           layer_variance(&shadow->budget, c, s->channels);
-        s->channel_inner_rounding[c] = variance * count / (double)s->channels;
-        s->inner_rounding += s->channel_inner_rounding[c];
+        s->inner_rounding += variance * count / (double)s->channels;
+        s->channel_allowances[c] = (variance + immaterial * energy) * count / (double)s->channels;
     }
 
     /* A fault in a few elements, such as a wrong upper bound, drowns in a sum over all. */
     if (x->own.last_layer && x->own.layer_count == 1) {
         double peak = square(fmax(-s->local.low, s->local.high));
         double variance = result_variance(candidate, peak) + result_variance(reference, peak) +
-                          shared + relative * peak + own->budget.peak_variance +
+                          shared + (relative + immaterial) * peak + own->budget.peak_variance +
                           shadow->budget.peak_variance;
         s->peak_excess = ratio(square(s->residual.peak_error), square(PEAK_DEVIATIONS) * variance);
     }

@@ -20,8 +20,9 @@ typedef struct pair_stats {
     double peak_excess; /* The largest single error, over the most that rounding explains. */
     /* Per output channel of a layer; otherwise one for the whole tensor. */
     size_t channels;
-    double *channel_residuals, *channel_inner_rounding;
-    channel_fit *fits; /* Only from samples that disagree. */
+    double *channel_residuals;
+    double *channel_allowances; /* Inner rounding, and what is too small to matter. */
+    channel_fit *fits;          /* Only from samples that disagree. */
 
     error_sums cumulative;
     error_sums inherited; /* The effect on the reference of rounding the sources. */
@@ -51,8 +52,5 @@ nnprobe_status pair_stats_measure(const pairing *p, const pair *x, const region_
 double pair_stats_excess(const pair_stats *s);
 /* The share of the residual that a shift of each channel explains, or a shift and a gain. */
 double pair_stats_explained(const pair_stats *s, bool with_gain);
-
-/* The real values that a region's target can take, by its quantization and its activation. */
-void region_bounds(const flow *f, const region *r, double *low, double *high);
 
 #endif

@@ -116,6 +116,20 @@ static double gap(size_t a, size_t b)
     return fabs((double)a - (double)b);
 }
 
+static bool ends_in_relu(const flow *f, const region *r)
+{
+    double low, high;
+    region_bounds(f, r, &low, &high);
+    return low == 0;
+}
+
+static bool awaits_relu(const flow *f, value_id id)
+{
+    const node *next = flow_next_step(f, id);
+    return next && flow_traits(f, next)->role == ROLE_ACTIVATION &&
+           flow_traits(f, next)->clamp_low == 0;
+}
+
 static double distance_of(const partner_search *search, const pair *x, bool same_sources)
 {
     const pairing *p = search->pairing;
@@ -123,8 +137,11 @@ static double distance_of(const partner_search *search, const pair *x, bool same
     bool is_taken = search->claims[reference] > 0 && x->shadow.nodes.count > 0;
     bool same_name =
         strcmp(flow_name(p->candidate, x->own.target), flow_name(p->reference, reference)) == 0;
-    return 8 * gap(x->own.layer_count, x->shadow.layer_count) + 6 * !same_sources + 2 * is_taken +
-           fmin(gap(x->own.compute_count, x->shadow.compute_count), 20) / 4 + 0.1 * !same_name;
+    bool relus_differ =
+        ends_in_relu(p->candidate, &x->own) != ends_in_relu(p->reference, &x->shadow);
+    return relus_differ + 8 * gap(x->own.layer_count, x->shadow.layer_count) + 6 * !same_sources +
+           2 * is_taken + fmin(gap(x->own.compute_count, x->shadow.compute_count), 20) / 4 +
+           0.1 * !same_name;
 }
 
 nnprobe_status partners_add(const partner_search *search, const region *own, value_id reference,
@@ -137,6 +154,10 @@ nnprobe_status partners_add(const partner_search *search, const region *own, val
     partner option = {.pair.own = *own};
     TRY(find_shadow(search, own, reference, a, &option.pair.shadow, err));
     if (option.pair.shadow.target == NO_VALUE)
+        return NNPROBE_OK;
+    /* The first samples may have no negative values to show that this partner comes too late. */
+    if (option.pair.shadow.nodes.count > 0 && ends_in_relu(p->reference, &option.pair.shadow) &&
+        !ends_in_relu(p->candidate, own) && awaits_relu(p->candidate, own->target))
         return NNPROBE_OK;
     bool same_sources = has_same_sources(p, own, &option.pair.shadow);
     option.is_parallel = same_sources && own->layer_count == option.pair.shadow.layer_count;

@@ -11,10 +11,11 @@ typedef struct partner {
     bool is_parallel;
     double distance; /* How unlike the two regions are. It breaks ties. */
     /* Filled by a trial. */
-    double excess;    /* See pair_stats_excess. */
-    double residual;  /* The mean square. */
-    double error;     /* Relative to the signal. */
-    bool is_rescaled; /* A gain and a shift per channel explain the difference. */
+    double excess;   /* See pair_stats_excess. */
+    double residual; /* The mean square. */
+    double error;    /* Relative to the signal. */
+    /* A shift per channel explains the difference, or it takes a gain as well. */
+    bool is_shifted, is_rescaled;
 } partner;
 
 typedef struct partner_list {

@@ -108,3 +108,19 @@ void region_clear(const region *r, run *on)
                 run_drop(on, outputs->items[j]);
     }
 }
+
+void region_bounds(const flow *f, const region *r, double *low, double *high)
+{
+    *low = -INFINITY;
+    *high = INFINITY;
+    if (f->values[r->target].grid)
+        quantization_range(f->values[r->target].grid, low, high);
+    for (size_t i = r->nodes.count; i-- > 0;) {
+        const node_traits *traits = flow_traits(f, r->nodes.items[i]);
+        if (flow_passes_through(f, r->nodes.items[i]))
+            continue;
+        *low = fmax(*low, traits->clamp_low);
+        *high = fmin(*high, traits->clamp_high);
+        return;
+    }
+}

@@ -25,6 +25,8 @@ nnprobe_status region_find(const flow *f, value_id target, region_boundary *stop
                            const void *context, size_t node_limit, arena *a, region *out,
                            nnprobe_error *err);
 nnprobe_status region_copy(arena *a, const region *r, region *out, nnprobe_error *err);
+/* The real values that a region's target can take, by its quantization and its activation. */
+void region_bounds(const flow *f, const region *r, double *low, double *high);
 /* Runs the nodes whose results `on` does not hold yet. It must hold the leaves. */
 nnprobe_status region_run(const flow *f, const region *r, run *on, nnprobe_error *err);
 /* Drops the leaves and results from `on`. */

@@ -25,6 +25,23 @@ channel_split split_at_axis(const shape *s, int axis)
                            (size_t)shape_product(s, axis + 1, s->rank)};
 }
 
+static bool is_reduced(const quantization *grid, double precision)
+{
+    return grid || precision > dtype_precision(DTYPE_FLOAT32);
+}
+
+bool rounding_is_reduced(const flow *f, const region *r)
+{
+    bool found = is_reduced(f->values[r->target].grid, f->values[r->target].precision);
+    for (size_t i = 0; i < r->nodes.count; i++) {
+        const node *n = r->nodes.items[i];
+        value_id made = n->outputs.items[0];
+        found |= f->constant_rounding[n->index].is_reduced ||
+                 (made != NO_VALUE && is_reduced(f->values[made].grid, f->values[made].precision));
+    }
+    return found;
+}
+
 static error_sums sums_of(const tensor *real)
 {
     error_sums sums = {0};
@@ -68,6 +85,7 @@ static nnprobe_status study_layer(flow *f, const node *n, constant_rounding *out
     model_evict(f->model, model_value(f->model, id));
 
     stored_precision stored = weights_precision(f, id);
+    out->is_reduced |= stored.precision == 0 || is_reduced(stored.grid, stored.precision);
     bool is_per_channel = stored.grid && stored.grid->count == channels && stored.axis == axis;
     /* Integers whose scale is applied later, as after ONNX's MatMulInteger, have a step of 1. */
     double step = stored.grid ? quantization_step(stored.grid) : stored.precision == 0;
@@ -84,8 +102,9 @@ static nnprobe_status study_operand(const flow *f, value_id id, bool is_bias,
                                     constant_rounding *out, nnprobe_error *err)
 {
     stored_precision stored = weights_precision(f, id);
-    if (!stored.grid && stored.precision <= dtype_precision(DTYPE_FLOAT32))
+    if (!is_reduced(stored.grid, stored.precision))
         return NNPROBE_OK;
+    out->is_reduced = true;
     tensor real;
     TRY(weights_load(f, id, &real, err));
     error_sums sums = sums_of(&real);
@@ -204,7 +223,7 @@ nnprobe_status rounding_add_hidden(const flow *f, const region *r, value_id id, 
                                    rounding_budget *budget, nnprobe_error *err)
 {
     const flow_value *v = &f->values[id];
-    if (!v->grid && v->precision <= dtype_precision(DTYPE_FLOAT32) && v->precision > 0)
+    if (!is_reduced(v->grid, v->precision) && v->precision > 0)
         return NNPROBE_OK;
     error_sums sums;
     TRY(sums_of_value(f, id, t, &sums, err));

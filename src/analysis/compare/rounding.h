@@ -14,6 +14,7 @@ typedef struct constant_rounding {
     double weight_energy; /* The mean square weight. */
     /* Of all other operands: as it is when added, and relative to their size when multiplied. */
     double added, multiplied;
+    bool is_reduced; /* Some operand is coarser than float32. */
 } constant_rounding;
 
 /* Fills f->constant_rounding. */
@@ -35,6 +36,9 @@ nnprobe_status rounding_of_region(const flow *f, const region *r, const run *on,
 /* Adds the effect of rounding one of the region's own inputs or intermediates. */
 nnprobe_status rounding_add_hidden(const flow *f, const region *r, value_id id, const tensor *t,
                                    rounding_budget *budget, nnprobe_error *err);
+
+/* True if anything in the region is quantized, or coarser than float32. */
+bool rounding_is_reduced(const flow *f, const region *r);
 
 /* The relative variance of one rounding to a float type of this precision. For float32 it also
  * covers summing in another order and another library's exp. */

@@ -56,7 +56,8 @@ static nnprobe_status measure_all(trial_ground *ground, partner *options, size_t
         options[i].residual = s->residual.error / fmax((double)s->residual.count, 1);
         options[i].error =
             s->local.error > 0 ? s->local.error / (s->local.signal + s->local.actual) : 0;
-        options[i].is_rescaled = pair_stats_explained(s, true) > 0.98;
+        options[i].is_shifted = pair_stats_explained(s, false) > 0.9;
+        options[i].is_rescaled = !options[i].is_shifted && pair_stats_explained(s, true) > 0.98;
     }
     return NNPROBE_OK;
 }

@@ -20,9 +20,16 @@ nnprobe_status trial_measure(trial_ground *ground, partner *options, size_t coun
  * first, best first, and drops those that it did not measure. */
 nnprobe_status trial_rank(trial_ground *ground, partner_list *options, nnprobe_error *err);
 
+/* Heavy clipping or a coarse step leaves so little of a tensor that it fits many partners. */
+static inline bool partner_convinces(const partner *option)
+{
+    const double most_error = 0.02;
+    return option->excess <= 1 && option->error < most_error;
+}
+
 static inline bool partner_agrees(const partner *option)
 {
-    return option->excess <= 1;
+    return option->is_parallel ? option->excess <= 1 : partner_convinces(option);
 }
 
 #endif
