@@ -1,0 +1,245 @@
+"""compare on tiny models, each of which isolates one rule of the pairing or the verdict."""
+
+import numpy as np
+import pytest
+from onnx import TensorProto
+from support.command import nnprobe_json, refusal
+from support.tiny_onnx import Net
+
+RNG = np.random.default_rng(0)
+W1, W2 = RNG.normal(size=(2, 4, 4, 3, 3)) / 6
+BIAS, GAIN = RNG.normal(size=4), RNG.uniform(0.3, 3, size=4)
+IMAGE = [1, 4, 8, 8]
+
+
+@pytest.fixture
+def compare(tmp_path):
+    """Builds two models from functions of (net, x) that give the outputs, and compares them."""
+
+    def run(reference, candidate, shape=IMAGE, samples=None, opsets=(17, 17)):
+        paths = []
+        for build, opset in zip((reference, candidate), opsets, strict=True):
+            net = Net(opset)
+            outputs = build(net, net.input(shape))
+            outputs = [outputs] if isinstance(outputs, str) else outputs
+            paths.append(net.save(tmp_path / f"{len(paths)}.onnx", *outputs))
+        if samples is None:
+            samples = np.random.default_rng(1).normal(size=(6, *shape))
+        np.save(tmp_path / "x.npy", np.float32(samples))
+        report = nnprobe_json("compare", *paths, "-i", tmp_path / "x.npy", status=(0, 1))
+        return report["candidates"][0]
+
+    return run
+
+
+def blamed(result):
+    return [(fault["tensors"][-1], fault["cause"]) for fault in result["faults"]]
+
+
+def conv(net, x, weights, *bias, **options):
+    return net.Conv(x, weights, *bias, **({"pads": [1] * 4} | options))
+
+
+def two_layers(net, x):
+    return conv(net, net.Relu(conv(net, x, W1, BIAS)), W2)
+
+
+def test_local_figures_follow_from_arithmetic(compare):
+    x = np.float32(RNG.normal(size=(5, 1, 400)))
+    result = compare(
+        lambda net, x: net.Mul(net.Neg(x), 3.0),
+        lambda net, x: net.rounded(net.Mul(net.rounded(net.Neg(x), 0.02), 3.0), 0.07),
+        shape=[1, 400],
+        samples=x,
+    )
+
+    def stored(values, step):
+        return np.clip(np.round(values / np.float32(step)), -128, 127) * np.float32(step)
+
+    first = -x, stored(-x, 0.02)
+    # The second node is given the first's rounded result in both models.
+    second = 3 * first[1], stored(3 * first[1], 0.07)
+    for pair, (expected, actual) in zip(result["pairs"], (first, second), strict=True):
+        error = np.float64(actual - expected)
+        sqnr = 10 * np.log10(np.sum(np.float64(expected) ** 2) / np.sum(error**2))
+        assert pair["local_sqnr_db"] == pytest.approx(sqnr, abs=0.01)
+        assert pair["local_max_error"] == pytest.approx(np.abs(error).max(), rel=1e-4)
+        assert pair["local_peir"] == pytest.approx(np.abs(error).max() / np.ptp(expected), rel=1e-4)
+    outside = np.mean((-x > 127.5 * 0.02) | (-x < -128.5 * 0.02))
+    assert outside > 0
+    assert result["pairs"][0]["clipped_share"] == pytest.approx(outside)
+
+
+def test_equalized_weights_are_no_fault(compare):
+    def equalized(net, x):
+        scaled = conv(net, x, W1 * GAIN[:, None, None, None], BIAS * GAIN)
+        return conv(net, net.Relu(scaled), W2 / GAIN[:, None, None])
+
+    result = compare(two_layers, equalized)
+    assert result["verdict"] == "match"
+    assert [node["op"] for node in result["unpaired"]] == ["Conv", "Relu"]
+
+
+def test_a_separate_bias_is_no_fault(compare):
+    def separate(net, x):
+        return conv(net, net.Relu(net.Add(conv(net, x, W1), BIAS[:, None, None])), W2)
+
+    assert compare(two_layers, separate)["verdict"] == "match"
+    assert compare(separate, two_layers)["verdict"] == "match"
+
+
+def test_relu_and_pooling_may_trade_places(compare):
+    pool = {"kernel_shape": [2, 2], "strides": [2, 2]}
+    result = compare(
+        lambda net, x: conv(net, net.MaxPool(net.Relu(conv(net, x, W1)), **pool), W2),
+        lambda net, x: conv(net, net.Relu(net.MaxPool(conv(net, x, W1), **pool)), W2),
+    )
+    assert result["verdict"] == "match"
+
+
+def test_clipping_what_a_later_relu_discards_is_no_fault(compare):
+    def build(net, x, rounded=lambda t, *_: t):
+        pooled = net.MaxPool(rounded(conv(net, x, W1), 0.02, -128), kernel_shape=[2, 2])
+        return conv(net, net.Relu(pooled), W2)
+
+    assert compare(build, lambda net, x: build(net, x, net.rounded))["verdict"] == "noise"
+
+
+def test_a_dropped_relu_is_blamed_on_the_layer_before_it(compare):
+    result = compare(two_layers, lambda net, x: conv(net, conv(net, x, W1, BIAS, out="a"), W2))
+    assert blamed(result) == [("a", "missing-op")]
+
+
+def test_a_dropped_last_node(compare):
+    result = compare(
+        lambda net, x: net.Softmax(conv(net, x, W1)), lambda net, x: conv(net, x, W1, out="a")
+    )
+    assert blamed(result) == [("a", "missing-op")]
+
+
+def test_independent_faults_are_all_listed(compare):
+    def faulty(net, x):
+        first = conv(net, x, W1, BIAS + 0.01, out="a")
+        return conv(net, net.Relu(first), W2.transpose(0, 1, 3, 2), out="b")
+
+    assert blamed(compare(two_layers, faulty)) == [("a", "bias"), ("b", "weights")]
+
+
+def test_a_fault_in_one_channel(compare):
+    weights = W1.copy()
+    weights[2, 0, 0, 0] += 0.01
+    result = compare(
+        two_layers, lambda net, x: conv(net, net.Relu(conv(net, x, weights, BIAS, out="a")), W2)
+    )
+    assert blamed(result) == [("a", "weights")]
+    assert "1 of 4 output channels, first in channel 2" in result["culprit"]["message"]
+
+
+def test_a_fault_that_only_a_late_sample_shows(compare):
+    samples = RNG.normal(size=(20, *IMAGE))
+    samples[17] *= 20
+    result = compare(
+        two_layers,
+        lambda net, x: conv(net, net.Clip(conv(net, x, W1, BIAS), 0.0, 9.0, out="a"), W2),
+        samples=samples,
+    )
+    assert blamed(result) == [("a", "attribute")]
+
+
+def test_a_transposed_output(compare):
+    result = compare(
+        two_layers, lambda net, x: net.Transpose(two_layers(net, x), perm=[0, 1, 3, 2], out="a")
+    )
+    assert blamed(result) == [("a", "layout")]
+
+
+def test_softmax_changed_its_meaning_in_opset_13(compare):
+    def build(net, x):
+        return net.Softmax(net.Relu(x), axis=1, out="a")
+
+    assert [name for name, _ in blamed(compare(build, build, opsets=(11, 13)))] == ["a"]
+
+
+def layer_norm(net, x, number=np.float32, epsilon=1e-5):
+    centred = net.Sub(x, net.ReduceMean(x, axes=[-1]))
+    variance = net.ReduceMean(net.Pow(centred, number(2), out="squares"), axes=[-1])
+    return net.Div(centred, net.Sqrt(net.Add(variance, number(epsilon), out="shifted")))
+
+
+def test_float16_overflow_that_a_later_node_hides(compare):
+    def in_half(net, x):
+        result = layer_norm(net, net.Cast(x, to=TensorProto.FLOAT16), np.float16)
+        return net.Cast(result, to=TensorProto.FLOAT)
+
+    result = compare(layer_norm, in_half, shape=[1, 4], samples=[[800, -800, 0, 0]])
+    assert blamed(result) == [("squares", "overflow")]
+
+
+def test_a_wrong_constant(compare):
+    result = compare(layer_norm, lambda net, x: layer_norm(net, x, epsilon=1e-2), shape=[3, 16])
+    assert [name for name, _ in blamed(result)] == ["shifted"]
+
+
+def test_a_decomposed_operator_is_no_fault(compare):
+    def fused(net, x):
+        return net.LayerNormalization(x, np.ones(16))
+
+    assert compare(fused, layer_norm, shape=[3, 16])["verdict"] == "match"
+    assert compare(layer_norm, fused, shape=[3, 16])["verdict"] == "match"
+
+
+def test_masks_of_minus_infinity_are_alike(compare):
+    def masked(never):
+        mask = np.triu(np.full((8, 8), never, np.float32), 1)
+        return lambda net, x: net.Softmax(net.Add(x, mask))
+
+    assert compare(masked(-np.inf), masked(np.finfo(np.float32).min))["verdict"] == "match"
+
+
+def test_nan_is_a_fault(compare):
+    weights = W1.copy()
+    weights[0, 0, 1, 1] = np.nan
+    result = compare(
+        two_layers, lambda net, x: conv(net, net.Relu(conv(net, x, weights, BIAS, out="a")), W2)
+    )
+    assert blamed(result) == [("a", "non-finite")]
+    assert result["outputs"][0]["sqnr_db"] == "-inf"
+
+
+def test_samples_of_several_sizes(tmp_path):
+    paths = []
+    for bias in (BIAS, BIAS + 1):
+        net = Net()
+        y = conv(net, net.Relu(conv(net, net.input([1, 4, "h", "w"]), W1, bias, out="a")), W2)
+        paths.append(net.save(tmp_path / f"{len(paths)}.onnx", y))
+    (tmp_path / "samples").mkdir()
+    for side in range(5, 12):
+        np.save(tmp_path / f"samples/{side}.npy", np.float32(RNG.normal(size=(1, 4, side, 6))))
+    report = nnprobe_json("compare", *paths, "-i", tmp_path / "samples", status=1)
+    assert report["candidates"][0]["samples"] == 7
+    assert blamed(report["candidates"][0]) == [("a", "bias")]
+
+
+def save_pair(folder, reference, candidate):
+    nets = Net(), Net()
+    return [
+        net.save(folder / f"{index}.onnx", build(net, net.input(IMAGE)))
+        for index, (net, build) in enumerate(zip(nets, (reference, candidate), strict=True))
+    ]
+
+
+def test_an_output_of_another_size_gets_no_verdict(tmp_path):
+    paths = save_pair(
+        tmp_path, lambda net, x: net.Relu(x), lambda net, x: net.ReduceMean(net.Relu(x), out="y")
+    )
+    assert 'output "y"' in refusal("compare", *paths)
+
+
+def test_unsupported_operators_of_both_files_are_listed_at_once(tmp_path):
+    paths = save_pair(
+        tmp_path,
+        lambda net, x: net.Wobble(net.Relu(net.Jiggle(x, domain="toys")), domain="toys"),
+        lambda net, x: net.Spin(x, domain="toys"),
+    )
+    message = refusal("compare", *paths)
+    assert all(word in message for word in ("Jiggle", "Wobble", "Spin", "0.onnx", "1.onnx"))
