@@ -211,6 +211,11 @@ def test_a_method_may_return_literals(tmp_path):
         ([], [("aten::abs.out", [4])], "node #0 aten::abs.out: there is no value 4"),
         ([tensor(2, data_buffer_idx=3)], [], "value 0: there is no buffer 3"),
         ([tensor(2, 2, dim_order=[1, 1])], [], "is not an order of its axes"),
+        (
+            [tensor(1), entry("TensorList", items=[0] * 1000)],
+            [("op", [1])] * 200,
+            "more operands than bytes",
+        ),
         ([tensor(-5)], [], "negative dimension"),
     ],
 )

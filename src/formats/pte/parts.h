@@ -17,7 +17,7 @@ typedef struct pte_file {
     fb_vector segments;
 } pte_file;
 
-nnprobe_status pte_open(bytes contents, pte_file *out, nnprobe_error *err);
+nnprobe_status pte_open(bytes contents, pte_file *f, nnprobe_error *err);
 /* The segment from `offset` to its end. */
 nnprobe_status pte_segment(pte_file *f, int64_t index, uint64_t offset, bytes *out);
 /* Item `index` of a list of tables; `what` names the items, for the message. */
@@ -51,6 +51,7 @@ typedef struct pte_program {
     model *model;
     pte_file file;
     fb_vector constant_buffers, mutable_segments, delegate_data;
+    uint64_t operand_count; /* So far. */
     /* The .ptd is looked for once, when a tensor first needs it. */
     bool has_sought_data;
     const char *data_path, *data_problem;

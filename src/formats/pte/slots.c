@@ -25,6 +25,11 @@ static int64_t integer_in(const pte_method *t, const pte_slot *slot)
 nnprobe_status pte_slot_at(const pte_method *t, int64_t index, pte_slot **out)
 {
     TRY(reader_of(t)->status);
+    /* An operand takes 4 bytes in the file, but far more in the graph. */
+    enum { SMALL_FILE_ALLOWANCE = 1 << 16 };
+    if (++t->program->operand_count > reader_of(t)->buffer.size + SMALL_FILE_ALLOWANCE)
+        return error_limit(reader_of(t)->err, "its lists are shared so often that it has more "
+                                              "operands than bytes");
     if ((uint64_t)index >= t->slot_count)
         return error_invalid(reader_of(t)->err, "there is no value %lld; the method has %zu",
                              (long long)index, t->slot_count);

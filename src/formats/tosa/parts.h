@@ -31,7 +31,7 @@ typedef struct tosa_reader {
 } tosa_reader;
 
 /* Chooses the schema from the file's version, and sets the model's format_version. */
-nnprobe_status tosa_open(model *m, bytes file, tosa_reader *out, nnprobe_error *err);
+nnprobe_status tosa_open(model *m, bytes file, tosa_reader *r, nnprobe_error *err);
 nnprobe_status tosa_read_graphs(model *m, bytes file, nnprobe_error *err);
 nnprobe_status tosa_read_tensor(tosa_reader *r, fb_table stored, value *v);
 nnprobe_status tosa_read_shape(tosa_reader *r, fb_table stored, value *v);
