@@ -5,6 +5,7 @@ import json
 import math
 import re
 import struct
+import subprocess
 import zipfile
 
 import flatbuffers
@@ -18,6 +19,7 @@ from google.protobuf.message import Message
 from support import flatc
 from support.caffe2_nets import load_net, parse_net
 from support.command import nnprobe, nnprobe_json, refusal
+from support.paths import BINARY
 
 SUFFIXES = {".onnx", ".tflite", ".circle", ".pt2", ".tosa", ".pte", ".ptd", ".pbtxt", ".gguf"}
 
@@ -254,6 +256,13 @@ def test_what_is_no_model_is_refused(tmp_path):
         "No such file" in nnprobe_json("dump", tmp_path / "missing", status=2)["error"]["message"]
     )
     assert "error" in nnprobe_json("dump", status=2)
+
+
+def test_a_full_disk_is_reported_once(tmp_path):
+    with open("/dev/full", "w") as full:
+        command = [BINARY, "dump", write_onnx(tmp_path / "m.onnx")]
+        result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (result.returncode, result.stderr.count("cannot write")) == (2, 1)
 
 
 def write_tflite(path, builder, root):

@@ -108,7 +108,7 @@ int main(int argc, char **argv)
         printf("nnprobe %s\n", nnprobe_version());
     else
         exit_status = parse_and_execute(argv + 1, (size_t)argc - 1);
-    if (fflush(stdout) != 0 || ferror(stdout)) {
+    if (exit_status != EXIT_NOT_DONE && (fflush(stdout) != 0 || ferror(stdout))) {
         fprintf(stderr, "nnprobe: cannot write the result: %s\n", strerror(errno));
         return EXIT_NOT_DONE;
     }
