@@ -241,6 +241,7 @@ def test_csv_as_people_save_it(tmp_path, contents):
         (",0,1\n0,1,2\n", "index=False"),
         ('"1,5","2"\n', '"1,5" is not a number'),
         ("1,2,3\n4,5,6\n", "2x3 does not fit"),
+        ("1,5;3.000\n", "both points and commas"),
         ("a,b\n", "no row of numbers"),
     ],
 )

@@ -96,11 +96,25 @@ static bool is_heading(csv_table t)
     return words > 0 && (numbers == 0 || (t.separator == ' ' && words >= numbers));
 }
 
+/* Where both marks occur, one of them groups thousands, and 3.000 may be three or three thousand.
+ */
+static nnprobe_status check_decimal_mark(csv_table *t, bytes field, nnprobe_error *err)
+{
+    t->has_points |= memchr(field.data, '.', field.size) != NULL;
+    t->has_commas |= memchr(field.data, ',', field.size) != NULL;
+    if (t->has_points && t->has_commas)
+        return error_invalid(err,
+                             "line %zu: at \"%.*s\", the numbers have both points and commas; save "
+                             "them without thousands separators",
+                             t->line_number, (int)field.size, (const char *)field.data);
+    return NNPROBE_OK;
+}
+
 static nnprobe_status take_number(csv_table *t, size_t column, double *out, nnprobe_error *err)
 {
     bytes field = next_field(t);
     if (parse_number(field, t->separator, out))
-        return NNPROBE_OK;
+        return check_decimal_mark(t, field, err);
     if (field.size == 0)
         return error_invalid(err, "line %zu, column %zu is empty%s", t->line_number, column + 1,
                              t->rows + column == 0 ? "; from pandas, save with index=False" : "");

@@ -11,6 +11,7 @@ typedef struct csv_table {
 
     mapped_file file;
     char separator;
+    bool has_points, has_commas; /* Inside numbers. */
     bytes rest, line;
     size_t line_number;
 } csv_table;
