@@ -1,15 +1,20 @@
 #include "analysis/compare/diagnosis.h"
+#include "base/numbers.h"
 
 /* Percentile and entropy calibration clip on purpose, so clipping that outweighs rounding is not
- * yet a fault. It is one when it costs much of the signal, or some of it through many values. */
-static const double CLIPPING_OVER_ROUNDING = 10;
-static const double SEVERE_CLIPPING_DB = 12, BROAD_CLIPPING_DB = 22, NOTABLE_CLIPPING_DB = 30;
-static const double BROAD_SHARE = 0.02;
+ * yet a fault. The fewer values it hits, the more of the signal it must cost to be one. */
+static const double CLIPPING_OVER_ROUNDING = 10, NOTABLE_CLIPPING_DB = 30;
+static const struct {
+    double below_db, least_share;
+    uint64_t least_count;
+} CLIPPING_FAULTS[] = {{6, 0, 1}, {12, 0.005, 1}, {22, 0.02, 16}};
 
-/* Samples rarely reach the calibrated extremes, and a few values even less so. */
-static const double COARSE_USE = 1.0 / 12, COARSE_USE_OF_FEW = 1.0 / 24, NOTABLE_USE = 1.0 / 8;
+/* The share of the range in use below which a step is a fault. The less data there is, the less of
+ * the calibrated range it reaches. */
+static const double USE_OF_FEW_VALUES = 1.0 / 24, USE_OF_FEW_SAMPLES = 1.0 / 12,
+                    USE_OF_OUTLIER = 1.0 / 7;
 static const double COARSE_DB = 30;
-enum { FEW_VALUES = 32 };
+enum { FEW_VALUES = 32, FEW_SAMPLES = 4 };
 
 static bool inherits_grid(const pairing *p, const pair *x)
 {
@@ -68,8 +73,11 @@ static void diagnose_clipping(const pairing *p, const pair_stats *stats, size_t 
             CLIPPING_OVER_ROUNDING * count * step_variance(quantization_step(grid)) ||
         loss_vanishes(p, stats, index, s->clipped.error / s->stored.signal))
         return;
-    bool is_fault =
-        loss_db < SEVERE_CLIPPING_DB || (loss_db < BROAD_CLIPPING_DB && share > BROAD_SHARE);
+    bool is_fault = false;
+    for (size_t i = 0; i < COUNT_OF(CLIPPING_FAULTS); i++)
+        is_fault |= loss_db < CLIPPING_FAULTS[i].below_db &&
+                    share >= CLIPPING_FAULTS[i].least_share &&
+                    s->clipped_count >= CLIPPING_FAULTS[i].least_count;
     double low, high;
     quantization_range(grid, &low, &high);
     out->severity = is_fault ? SEVERITY_FAULT : SEVERITY_WARNING;
@@ -81,26 +89,53 @@ static void diagnose_clipping(const pairing *p, const pair_stats *stats, size_t 
              s->stored.low, s->stored.high);
 }
 
-static void diagnose_step(const pairing *p, const pair *x, const pair_stats *s,
+/* Zero must be representable, so the range has to reach it. */
+static double needed_range(const pair_stats *s)
+{
+    return fmax(s->stored.high, 0) - fmin(s->stored.low, 0);
+}
+
+static double range_use(const quantization *grid, const pair_stats *s)
+{
+    double low, high;
+    quantization_range(grid, &low, &high);
+    return needed_range(s) / (high - low);
+}
+
+/* True if the same samples fill most other ranges far better. */
+static bool is_outlier(const pairing *p, const pair_stats *stats, double use)
+{
+    size_t others = 0, far_fuller = 0;
+    for (size_t i = 0; i < p->pairs.count; i++) {
+        const quantization *grid =
+            flow_facts(p->candidate, p->pairs.items[i]->own.target)->quantization;
+        others += grid != NULL;
+        far_fuller += grid && range_use(grid, &stats[i]) > 5 * use;
+    }
+    return 2 * far_fuller >= others;
+}
+
+static void diagnose_step(const pairing *p, const pair_stats *stats, size_t index,
                           const quantization *grid, diagnosis *out)
 {
-    if (inherits_grid(p, x) ||
+    const pair *x = p->pairs.items[index];
+    const pair_stats *s = &stats[index];
+    double use = range_use(grid, s), loss_db = sqnr_db(&s->stored);
+    if (!(use < USE_OF_OUTLIER) || loss_db > COARSE_DB || inherits_grid(p, x) ||
         (x->own.main_node && flow_traits(p->candidate, x->own.main_node)->has_fixed_range))
         return;
+    size_t per_sample = shape_count(&flow_facts(p->candidate, x->own.target)->shape);
+    bool is_fault = use < (s->stored.count < FEW_VALUES ? USE_OF_FEW_VALUES : USE_OF_FEW_SAMPLES) ||
+                    (s->stored.count >= max_size(FEW_VALUES, FEW_SAMPLES * per_sample) &&
+                     is_outlier(p, stats, use));
     double low, high, step = quantization_step(grid);
     quantization_range(grid, &low, &high);
-    /* Zero must be representable, so the range has to reach it. */
-    double needed = fmax(s->stored.high, 0) - fmin(s->stored.low, 0);
-    double use = needed / (high - low), loss_db = sqnr_db(&s->stored);
-    if (!(use < NOTABLE_USE) || loss_db > COARSE_DB)
-        return;
-    bool is_fault = use < (s->stored.count < FEW_VALUES ? COARSE_USE_OF_FEW : COARSE_USE);
     out->severity = is_fault ? SEVERITY_FAULT : SEVERITY_WARNING;
     out->cause = "coarse-step";
     text_add(&out->message,
              "The range [%.3g, %.3g] is far wider than the reference's [%.3g, %.3g]: with a step "
              "of %.3g, the values use %.0f of %.0f levels, which leaves %.1f dB.",
-             low, high, s->stored.low, s->stored.high, step, round(needed / step) + 1,
+             low, high, s->stored.low, s->stored.high, step, round(needed_range(s) / step) + 1,
              round((high - low) / step) + 1, loss_db);
 }
 
@@ -113,5 +148,5 @@ void diagnose_range(const pairing *p, const pair_stats *stats, size_t index, dia
     out->advice = advice(x);
     diagnose_clipping(p, stats, index, grid, out);
     if (out->severity == SEVERITY_NONE)
-        diagnose_step(p, x, &stats[index], grid, out);
+        diagnose_step(p, stats, index, grid, out);
 }
