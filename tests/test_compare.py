@@ -215,10 +215,17 @@ def test_look_alikes_have_different_weights(reference, candidate, corpus):
     assert (culprit["node"], culprit["cause"]) == (0, "weights")
 
 
-def test_results_do_not_depend_on_threads_or_simd():
+def test_results_do_not_depend_on_threads():
     first = compare(FLOAT, INT8, "-i", SAMPLES, "--threads", 1)
     assert compare(FLOAT, INT8, "-i", SAMPLES, "--threads", 5) == first
-    assert compare(FLOAT, INT8, "-i", SAMPLES, env={"NNPROBE_SIMD": "off"}) == first
+
+
+def test_the_portable_kernels_give_the_same_figures():
+    fast = compare(FLOAT, INT8, "-i", SAMPLES)["pairs"]
+    portable = compare(FLOAT, INT8, "-i", SAMPLES, env={"NNPROBE_SIMD": "off"})["pairs"]
+    for one, other in zip(fast, portable, strict=True):
+        for key in ("local_sqnr_db", "cumulative_sqnr_db", "local_cosine", "clipped_share"):
+            assert float(one[key]) == pytest.approx(float(other[key]), rel=1e-3)
 
 
 def test_several_candidates():

@@ -107,8 +107,7 @@ static bool is_outlier(const pairing *p, const pair_stats *stats, double use)
 {
     size_t others = 0, far_fuller = 0;
     for (size_t i = 0; i < p->pairs.count; i++) {
-        const quantization *grid =
-            flow_facts(p->candidate, p->pairs.items[i]->own.target)->quantization;
+        const quantization *grid = flow_own_grid(p->candidate, p->pairs.items[i]->own.target);
         others += grid != NULL;
         far_fuller += grid && range_use(grid, &stats[i]) > 5 * use;
     }
@@ -142,7 +141,7 @@ static void diagnose_step(const pairing *p, const pair_stats *stats, size_t inde
 void diagnose_range(const pairing *p, const pair_stats *stats, size_t index, diagnosis *out)
 {
     const pair *x = p->pairs.items[index];
-    const quantization *grid = flow_facts(p->candidate, x->own.target)->quantization;
+    const quantization *grid = flow_own_grid(p->candidate, x->own.target);
     if (!grid || stats[index].stored.count == 0 || pair_is_tail(p, x))
         return;
     out->advice = advice(x);

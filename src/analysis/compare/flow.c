@@ -123,7 +123,7 @@ static void describe_source(flow *f, value_id id)
 {
     const value_facts *known = flow_facts(f, id);
     f->values[id].origin = id;
-    f->values[id].grid = known->quantization;
+    f->values[id].grid = flow_own_grid(f, id);
     f->values[id].precision = dtype_precision(known->dtype);
     f->values[id].is_site = holds_reals(known);
 }

@@ -49,6 +49,13 @@ static inline const value_facts *flow_facts(const flow *f, value_id id)
     return &f->facts.values[id];
 }
 
+/* The quantization that the tensor itself is stored in, or rounded to if it is fake; or NULL. */
+static inline const quantization *flow_own_grid(const flow *f, value_id id)
+{
+    const value_facts *known = flow_facts(f, id);
+    return known->quantization ? known->quantization : known->rounded_to;
+}
+
 static inline const char *flow_name(const flow *f, value_id id)
 {
     return model_value(f->model, id)->name;

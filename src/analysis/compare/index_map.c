@@ -94,12 +94,23 @@ static nnprobe_status check_rank(const permutation *map, const shape *s, nnprobe
     return error_invalid(err, "a paired tensor changes its rank from one sample to the next");
 }
 
-/* `t` holds real values if the two quantizations differ. */
+static nnprobe_status round_to_grid(tensor *t, const quantization *grid, nnprobe_error *err)
+{
+    tensor next;
+    TRY(tensor_from_real(t, grid->storage, grid, &next, err));
+    tensor_replace(t, next);
+    TRY(tensor_to_real(t, grid, &next, err));
+    tensor_replace(t, next);
+    return NNPROBE_OK;
+}
+
 static nnprobe_status take_form(tensor *t, bool is_real, const tensor_form *form,
                                 nnprobe_error *err)
 {
     tensor converted;
     TRY(reinterpret(t, &form->shape, err));
+    if (form->rounded_to)
+        TRY(round_to_grid(t, form->rounded_to, err));
     if (is_real)
         TRY(tensor_from_real(t, form->dtype, form->quantization, &converted, err));
     else
@@ -114,7 +125,8 @@ static nnprobe_status cross(const tensor *in, const quantization *q, const shape
                             const permutation *map, const tensor_form *form, tensor *out,
                             nnprobe_error *err)
 {
-    bool is_real = !quantization_equal(q, form->quantization) || (q && q->count > 1);
+    bool is_real =
+        !quantization_equal(q, form->quantization) || (q && q->count > 1) || form->rounded_to;
     if (is_real)
         TRY(tensor_to_real(in, q, out, err));
     else

@@ -26,6 +26,7 @@ typedef struct tensor_form {
     dtype dtype;
     const quantization *quantization;
     shape shape;
+    const quantization *rounded_to; /* The grid of a fake-quantized float tensor, or NULL. */
 } tensor_form;
 
 static inline tensor_form real_form(const shape *s)

@@ -124,11 +124,12 @@ static nnprobe_status measure_storing(lane *l, const pair *x, const tensor *trut
                            &form, injected, err));
     TRY(tensor_to_real(injected, form.quantization, &v->stored, err));
     error_sums_add(&s->stored, v->truth.data, v->stored.data, count);
-    if (!form.quantization)
+    const quantization *grid = flow_own_grid(p->candidate, x->own.target);
+    if (!grid)
         return NNPROBE_OK;
     /* Up to half a step beyond the range is rounding. */
-    double low, high, margin = quantization_step(form.quantization) / 2;
-    quantization_range(form.quantization, &low, &high);
+    double low, high, margin = quantization_step(grid) / 2;
+    quantization_range(grid, &low, &high);
     TRY(tensor_new(DTYPE_FLOAT32, &v->truth.shape, &v->clipped, err));
     s->clipped_count = clamp_and_count(v->truth.data, count, (float)(low - margin),
                                        (float)(high + margin), v->clipped.data);

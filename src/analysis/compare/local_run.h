@@ -37,7 +37,8 @@ void local_run_clear(local_run *l, const pair *x);
 
 static inline tensor_form form_of(const flow *f, value_id id, const shape *s)
 {
-    return (tensor_form){flow_facts(f, id)->dtype, flow_facts(f, id)->quantization, *s};
+    return (tensor_form){flow_facts(f, id)->dtype, flow_facts(f, id)->quantization, *s,
+                         flow_facts(f, id)->rounded_to};
 }
 
 #endif

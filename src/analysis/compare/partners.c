@@ -238,7 +238,7 @@ static nnprobe_status add_outputs(const partner_search *search, const region *ow
 static bool is_output_view(const flow *f, value_id id)
 {
     const flow_value *v = &f->values[id];
-    return v->is_output && v->origin != id && !flow_facts(f, id)->quantization &&
+    return v->is_output && v->origin != id && !flow_own_grid(f, id) &&
            (v->grid || f->values[v->origin].is_site);
 }
 

@@ -12,8 +12,8 @@ stored_precision weights_precision(const flow *f, value_id id)
     for (;;) {
         const value_facts *known = flow_facts(f, id);
         result.precision = fmax(result.precision, dtype_precision(known->dtype));
-        if (known->quantization) {
-            result.grid = known->quantization;
+        if (flow_own_grid(f, id)) {
+            result.grid = flow_own_grid(f, id);
             for (int i = 0; i < source_axis.rank; i++)
                 if (source_axis.axes[i] == result.grid->axis && result.grid->block_size == 0)
                     result.axis = i;
