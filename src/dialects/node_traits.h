@@ -24,6 +24,8 @@ typedef struct layer_traits {
      * give or take axes of size 1. */
     permutation weight_order;
     int64_t groups;
+    /* Where the node's own operands say how they are quantized (ONNX's QLinearConv); or NULL. */
+    const quantization *weight_quantization, *bias_quantization;
 } layer_traits;
 
 typedef struct node_traits {
@@ -39,7 +41,7 @@ typedef struct node_traits {
     double clamp_low, clamp_high;
     /* Softmax, sigmoid and tanh: formats prescribe the scale of the result. */
     bool has_fixed_range;
-    /* For a ROLE_CONVERT whose parameters are its constant operands (ONNX's Q and DQ): how input 0
+    /* For a node whose constant operands say so (ONNX's Q, DQ and QLinear operators): how input 0
      * or output 0 is quantized. Otherwise NULL. */
     const quantization *input_quantization, *output_quantization;
     /* For a ROLE_CONVERT that gives floats which lie on a grid (fake quantization): that grid.

@@ -100,8 +100,32 @@ static bool value_fits(const plan_slot *s, const operand *known)
     return !s->guards_contents || tensor_equal(known->contents, &s->contents);
 }
 
+static const attribute *stored_attribute(const node *n, const char *name)
+{
+    for (size_t i = 0; n && i < n->attributes.count; i++)
+        if (strcmp(n->attributes.items[i].name, name) == 0)
+            return &n->attributes.items[i];
+    return NULL;
+}
+
+const attribute *attribute_resolve(const attribute *a, const call_frame *frame)
+{
+    if (!a || !a->is_reference)
+        return a;
+    while (frame && !frame->node->function)
+        frame = frame->outer;
+    if (!frame)
+        return NULL;
+    const attribute *given =
+        attribute_resolve(stored_attribute(frame->node, a->strings[0]), frame->outer);
+    return given ? given : stored_attribute(frame->node->function->declaration, a->strings[0]);
+}
+
 bool plan_fits(const plan *made, const value_source *source)
 {
+    for (size_t i = 0; made->bindings && i < made->node->attributes.count; i++)
+        if (made->bindings[i] != attribute_resolve(&made->node->attributes.items[i], source->frame))
+            return false;
     for (size_t i = 0; i < made->slots.count; i++) {
         const plan_slot *s = made->slots.items[i];
         if (s->origin != FROM_VALUE)

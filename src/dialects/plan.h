@@ -25,6 +25,13 @@ typedef struct operand {
     bool is_overwritten; /* It is not what its producer made. */
 } operand;
 
+/* The nodes that the one being planned runs within, innermost first. A node of a function's body
+ * may take attributes from the node that calls the function. */
+typedef struct call_frame {
+    const node *node;
+    const struct call_frame *outer;
+} call_frame;
+
 /* How plans reach the values of a model. */
 typedef struct value_source {
     void *context;
@@ -34,6 +41,7 @@ typedef struct value_source {
     const subgraph_runner *subgraphs;
     thread_pool *pool;
     bool is_abstract; /* Shapes may be symbolic, and the plan will not run. */
+    const call_frame *frame;
 } value_source;
 
 typedef struct plan plan;

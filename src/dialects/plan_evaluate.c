@@ -156,8 +156,10 @@ nnprobe_status plan_prepare(plan *made, const value_source *source, nnprobe_erro
     for (size_t i = 0; i < made->steps.count; i++) {
         plan_step *step = made->steps.items[i];
         bool is_constant = step->output_count > 0 && step->outputs[0]->public.is_constant;
-        if (step->is_needed && !is_constant)
-            TRY(prepare_step(step, source, err));
+        /* In order, so that a long chain of constant steps never recurses. */
+        if (step->is_needed)
+            TRY(is_constant ? slot_evaluate(step->outputs[0], source, err)
+                            : prepare_step(step, source, err));
     }
     for (size_t i = 0; i < made->output_count; i++)
         if (made->outputs[i] && made->outputs[i]->public.is_constant)

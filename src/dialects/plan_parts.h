@@ -42,6 +42,9 @@ struct plan {
     arena arena;
     atomic_size_t owners;
     const model *model;
+    const node *node;
+    /* If the node has references: what each of its attributes stood for. Otherwise NULL. */
+    const attribute **bindings;
     LIST_OF(plan_slot *) slots;
     LIST_OF(plan_step *) steps;
     plan_slot **outputs;
@@ -74,6 +77,8 @@ static inline op_call step_call(const plan_step *step, tensor *operands, const v
                      .subgraphs = source->subgraphs};
 }
 
+/* What an attribute stands for: itself, unless it is a reference. NULL if nothing supplies it. */
+const attribute *attribute_resolve(const attribute *a, const call_frame *frame);
 /* Fills in the slot's contents if they can be known. */
 nnprobe_status slot_evaluate(plan_slot *s, const value_source *source, nnprobe_error *err);
 /* Whether an abstract run follows such a tensor element by element. */

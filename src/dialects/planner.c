@@ -416,9 +416,41 @@ static void bind_input(builder *b, size_t index, value_id id)
         b->narrow_type = known.dtype;
 }
 
+/* Lets the rule see a copy of the node, with its references replaced by what they stand for. */
+static void bind_references(builder *b)
+{
+    planner *p = &b->public;
+    const node *n = p->node;
+    bool has_references = false;
+    for (size_t i = 0; i < n->attributes.count; i++)
+        has_references |= n->attributes.items[i].is_reference;
+    if (!has_references)
+        return;
+    if (!b->source->frame)
+        plan_defer(p);
+    node *copy = PLAN_NEW(p, node, 1);
+    attribute *attributes = PLAN_NEW(p, attribute, n->attributes.count);
+    const attribute **bindings = PLAN_NEW(p, const attribute *, n->attributes.count);
+    if (!copy || !attributes || !bindings)
+        return;
+    *copy = *n;
+    copy->attributes.items = attributes;
+    copy->attributes.count = 0;
+    for (size_t i = 0; i < n->attributes.count; i++) {
+        bindings[i] = attribute_resolve(&n->attributes.items[i], b->source->frame);
+        if (!bindings[i])
+            continue;
+        attributes[copy->attributes.count] = *bindings[i];
+        attributes[copy->attributes.count++].name = n->attributes.items[i].name;
+    }
+    b->plan->bindings = bindings;
+    p->node = copy;
+}
+
 static void apply_rule(builder *b)
 {
     planner *p = &b->public;
+    bind_references(b);
     const node *n = p->node;
     for (size_t i = 0; i < b->rule->required_inputs; i++)
         plan_require(p, node_input(n, i) != NO_VALUE, "input %zu is missing", i);
@@ -446,6 +478,7 @@ nnprobe_status plan_build(const model *m, const node *n, const rule *r, const va
     TRY_ALLOC(made, err);
     atomic_init(&made->owners, 1);
     made->model = m;
+    made->node = n;
     made->output_count = n->outputs.count;
     nnprobe_error ignored;
     builder b = {.public = {m, n, r->variant, node_traits_of(r->role)},

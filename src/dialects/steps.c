@@ -249,6 +249,11 @@ const slot *plan_binary_number(planner *p, binary_function function, const slot 
     return plan_binary(p, function, a, plan_scalar(p, a->dtype, b));
 }
 
+const slot *plan_add_optional(planner *p, const slot *a, const slot *b)
+{
+    return b ? plan_binary(p, BINARY_ADD, a, b) : a;
+}
+
 const slot *plan_clamp(planner *p, const slot *x, double low, double high)
 {
     clamp_params params = {low, high};

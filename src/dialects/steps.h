@@ -51,6 +51,8 @@ const slot *plan_unary(planner *p, unary_function function, const slot *x);
 const slot *plan_binary(planner *p, binary_function function, const slot *a, const slot *b);
 /* With a number of a's type as the second operand. */
 const slot *plan_binary_number(planner *p, binary_function function, const slot *a, double b);
+/* `a` itself if `b` is NULL. */
+const slot *plan_add_optional(planner *p, const slot *a, const slot *b);
 const slot *plan_clamp(planner *p, const slot *x, double low, double high);
 const slot *plan_select(planner *p, const slot *condition, const slot *a, const slot *b);
 const slot *plan_reduce(planner *p, reduction kind, const slot *x, const bool reduced[MAX_RANK],

@@ -78,8 +78,11 @@ static nnprobe_status compute(run *r, const node *n, nnprobe_error *err)
     plan *made;
     TRY(session_plan(r->session, n, &r->source, &made, err));
     tensor *outputs = calloc(n->outputs.count + 1, sizeof *outputs);
+    call_frame frame = {n, r->source.frame};
+    r->source.frame = &frame;
     nnprobe_status status =
         outputs ? plan_run(made, &r->source, outputs, err) : error_no_memory(err);
+    r->source.frame = frame.outer;
     for (size_t i = 0; status == NNPROBE_OK && i < n->outputs.count; i++)
         hold(r, n->outputs.items[i], outputs[i], false);
     free(outputs);

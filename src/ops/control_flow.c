@@ -2,8 +2,7 @@
 
 #include <stdlib.h>
 
-static nnprobe_status check_signature(const graph *g, size_t inputs, size_t outputs,
-                                      nnprobe_error *err)
+nnprobe_status check_signature(const graph *g, size_t inputs, size_t outputs, nnprobe_error *err)
 {
     if (g->inputs.count != inputs || g->outputs.count != outputs)
         return error_invalid(
@@ -38,8 +37,7 @@ const core_op op_call_graph = {
     .runs_subgraphs = true,
 };
 
-/* Keeps what the two have in common. */
-static void generalize(tensor *t, const tensor *other)
+void generalize_type(tensor *t, const tensor *other)
 {
     if (t->dtype == DTYPE_UNKNOWN)
         t->dtype = other->dtype;
@@ -68,7 +66,7 @@ static nnprobe_status branch_infer(const op_call *call, nnprobe_error *err)
     TRY_ALLOC(others, err);
     nnprobe_status status = enter(call, params->if_false, 1, others, err);
     for (size_t i = 0; status == NNPROBE_OK && i < call->output_count; i++)
-        generalize(&call->outputs[i], &others[i]);
+        generalize_type(&call->outputs[i], &others[i]);
     free(others);
     return status;
 }

@@ -16,4 +16,8 @@ typedef struct branch_params {
 } branch_params;
 extern const core_op op_branch;
 
+nnprobe_status check_signature(const graph *g, size_t inputs, size_t outputs, nnprobe_error *err);
+/* Leaves in `t` what the two types and shapes have in common. */
+void generalize_type(tensor *t, const tensor *other);
+
 #endif

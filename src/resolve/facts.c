@@ -2,13 +2,15 @@
 
 #include <stdlib.h>
 
+#include "base/numbers.h"
 #include "dialects/dialect.h"
 #include "exec/run.h"
 #include "exec/session_parts.h"
 #include "resolve/spread_quantization.h"
 
-/* Graphs that call each other many times over could otherwise take exponential time. */
-enum { MAX_VISITS_PER_GRAPH = 16 };
+/* How many nodes may be visited again, by calls and loops. Graphs that call each other many times
+ * over could otherwise take exponential time. */
+enum { MAX_REPEATED_VISITS = 1 << 20 };
 
 typedef struct sketch {
     const tensor *contents;
@@ -20,9 +22,10 @@ typedef struct inference {
     const model *model;
     const constants *constants;
     arena scratch;
-    sketch *sketches; /* By value: what is known of a small tensor's elements. */
-    uint8_t *visits;  /* By graph. */
-    size_t depth;
+    sketch *sketches;           /* By value: what is known of a small tensor's elements. */
+    bool *is_visited, *is_open; /* By graph. */
+    size_t depth, repeated_visits;
+    const node *current;
     value_source source;
     subgraph_runner subgraphs;
     /* The file's shapes describe its own inputs, so they are dropped when others are given. */
@@ -86,19 +89,22 @@ static nnprobe_status keep_sketch(inference *in, value_id id, const operand *kno
     return NNPROBE_OK;
 }
 
-static bool keep_quantization(arena *a, const quantization **q)
+/* Copies what the traits borrow from their plan. */
+static bool keep_quantizations(arena *a, node_traits *t)
 {
-    return !*q || (*q = quantization_copy(a, *q)) != NULL;
+    const quantization **all[] = {&t->input_quantization, &t->output_quantization, &t->rounded_to,
+                                  &t->layer.weight_quantization, &t->layer.bias_quantization};
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        if (*all[i] && !(*all[i] = quantization_copy(a, *all[i])))
+            return false;
+    return true;
 }
 
 static nnprobe_status record_plan(inference *in, const node *n, plan *made, nnprobe_error *err)
 {
     node_facts *known = &in->facts->nodes[n->serial];
     *known = (node_facts){true, *plan_traits(made), plan_macs(made)};
-    TRY_ALLOC(keep_quantization(&in->facts->arena, &known->traits.input_quantization) &&
-                  keep_quantization(&in->facts->arena, &known->traits.rounded_to) &&
-                  keep_quantization(&in->facts->arena, &known->traits.output_quantization),
-              err);
+    TRY_ALLOC(keep_quantizations(&in->facts->arena, &known->traits), err);
     for (size_t i = 0; i < n->outputs.count; i++) {
         value_id id = n->outputs.items[i];
         if (id == NO_VALUE)
@@ -148,6 +154,7 @@ static nnprobe_status infer_node(inference *in, const node *n, nnprobe_error *er
 {
     const rule *r;
     plan *made = NULL;
+    in->current = n;
     nnprobe_status status = dialect_rule(in->model, n, &r, err);
     if (status == NNPROBE_OK)
         status = plan_build(in->model, n, r, &in->source, &made, err);
@@ -166,12 +173,15 @@ static nnprobe_status infer_node(inference *in, const node *n, nnprobe_error *er
 static nnprobe_status infer_graph(inference *in, const graph *g, nnprobe_error *err)
 {
     const node_list *order = session_order(in->facts->session, g);
-    in->visits[g->index]++;
+    if (in->is_visited[g->index])
+        in->repeated_visits += 1 + order->count;
+    in->is_visited[g->index] = in->is_open[g->index] = true;
     in->depth++;
     nnprobe_status status = NNPROBE_OK;
     for (size_t i = 0; i < order->count && status == NNPROBE_OK; i++)
         status = infer_node(in, order->items[i], err);
     in->depth--;
+    in->is_open[g->index] = false;
     return status;
 }
 
@@ -179,13 +189,17 @@ static nnprobe_status infer_subgraph(void *context, const graph *g, const tensor
                                      tensor *outputs, nnprobe_error *err)
 {
     inference *in = context;
-    bool enters = !in->observed && g != in->model->main && in->depth < MAX_GRAPH_NESTING &&
-                  in->visits[g->index] < MAX_VISITS_PER_GRAPH;
+    bool enters = !in->observed && !in->is_open[g->index] && in->depth < MAX_GRAPH_NESTING &&
+                  (!in->is_visited[g->index] || in->repeated_visits < MAX_REPEATED_VISITS);
     for (size_t i = 0; enters && i < g->inputs.count; i++)
         if (g->inputs.items[i] != NO_VALUE)
             set_value(in, g->inputs.items[i], inputs[i].dtype, &inputs[i].shape);
-    if (enters)
-        TRY(infer_graph(in, g, err));
+    call_frame frame = {in->current, in->source.frame};
+    in->source.frame = &frame;
+    nnprobe_status status = enters ? infer_graph(in, g, err) : NNPROBE_OK;
+    in->source.frame = frame.outer;
+    in->current = frame.node;
+    TRY(status);
     for (size_t i = 0; i < g->outputs.count; i++) {
         outputs[i] = (tensor){.shape.rank = RANK_UNKNOWN};
         if (enters && g->outputs.items[i] != NO_VALUE) {
@@ -206,8 +220,9 @@ static nnprobe_status begin(inference *in, session *s, facts *out, nnprobe_error
     out->values = ARENA_NEW(&out->arena, value_facts, m->values.count);
     out->nodes = ARENA_NEW(&out->arena, node_facts, m->node_count);
     in->sketches = ARENA_NEW(&in->scratch, sketch, m->values.count);
-    in->visits = ARENA_NEW(&in->scratch, uint8_t, m->graphs.count);
-    TRY_ALLOC(out->values && out->nodes && in->sketches && in->visits, err);
+    in->is_visited = ARENA_NEW(&in->scratch, bool, m->graphs.count);
+    in->is_open = ARENA_NEW(&in->scratch, bool, m->graphs.count);
+    TRY_ALLOC(out->values && out->nodes && in->sketches && in->is_visited && in->is_open, err);
     for (size_t i = 0; i < m->values.count; i++) {
         const value *v = m->values.items[i];
         out->values[i] = (value_facts){v->dtype, v->shape, v->quantization};
@@ -231,7 +246,7 @@ static void bind_input(inference *in, size_t index, const shape *given)
 static nnprobe_status infer_all_graphs(inference *in, nnprobe_error *err)
 {
     for (size_t i = 0; i < in->model->graphs.count; i++)
-        if (in->visits[i] == 0)
+        if (!in->is_visited[i])
             TRY(infer_graph(in, in->model->graphs.items[i], err));
     return NNPROBE_OK;
 }

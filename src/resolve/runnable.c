@@ -47,6 +47,8 @@ static bool survey_node(survey *s, const node *n)
         if (a->kind == ATTRIBUTE_GRAPH && a->graph && !add_graph(s, a->graph))
             return false;
     }
+    if (n->function && !add_graph(s, n->function))
+        return false;
     const node_facts *known = &s->facts->nodes[n->serial];
     if (known->status == NNPROBE_ERROR_UNSUPPORTED)
         return add_unsupported(s, n);

@@ -46,7 +46,11 @@ nnprobe_status spread_quantization(facts *f, nnprobe_error *err)
         }
         for (size_t i = order->count; i-- > 0;) {
             const node *n = order->items[i];
-            offer(f, node_input(n, 0), f->nodes[n->serial].traits.input_quantization);
+            const node_traits *traits = &f->nodes[n->serial].traits;
+            offer(f, node_input(n, 0), traits->input_quantization);
+            offer(f, node_input(n, traits->layer.weight_input), traits->layer.weight_quantization);
+            offer(f, node_input(n, (size_t)traits->layer.bias_input),
+                  traits->layer.bias_quantization);
             TRY(cross_view(f, n, false, err));
         }
     }

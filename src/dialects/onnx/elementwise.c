@@ -32,11 +32,15 @@ static void gelu(planner *p)
     plan_output(p, 0, plan_unary(p, uses_tanh ? UNARY_GELU_TANH : UNARY_GELU, plan_input(p, 0)));
 }
 
+const slot *onnx_swish(planner *p, const slot *x, double alpha)
+{
+    const slot *gate = plan_binary_number(p, BINARY_MULTIPLY, x, alpha);
+    return plan_binary(p, BINARY_MULTIPLY, x, plan_unary(p, UNARY_SIGMOID, gate));
+}
+
 static void swish(planner *p)
 {
-    const slot *x = plan_input(p, 0);
-    const slot *gate = plan_binary_number(p, BINARY_MULTIPLY, x, attribute_float(p, "alpha", 1));
-    plan_output(p, 0, plan_binary(p, BINARY_MULTIPLY, x, plan_unary(p, UNARY_SIGMOID, gate)));
+    plan_output(p, 0, onnx_swish(p, plan_input(p, 0), attribute_float(p, "alpha", 1)));
 }
 
 static void mish(planner *p)

@@ -43,12 +43,10 @@ const slot *onnx_integer_sums(planner *p, conv_params params, const quantized *x
                      x->zero_point);
 }
 
-const slot *onnx_scale_sums(planner *p, const slot *sums, const quantized *x,
-                            const quantized *weights)
+const slot *onnx_sum_scales(planner *p, const quantized *x, const quantized *weights)
 {
-    const slot *factors = plan_binary(p, BINARY_MULTIPLY, plan_cast(p, x->scale, DTYPE_FLOAT32),
-                                      plan_cast(p, weights->scale, DTYPE_FLOAT32));
-    return onnx_dequantize(p, &(quantized){sums, factors, .axis = 1});
+    return plan_binary(p, BINARY_MULTIPLY, plan_cast(p, x->scale, DTYPE_FLOAT32),
+                       plan_cast(p, weights->scale, DTYPE_FLOAT32));
 }
 
 const slot *onnx_to_rows(planner *p, const slot *x)
@@ -87,7 +85,8 @@ static const slot *apply_layer(planner *p, const conv_params *params, const slot
     if (is_dense)
         integer_x.integers = onnx_to_rows(p, integer_x.integers);
     const slot *sums = onnx_integer_sums(p, *params, &integer_x, &integer_weights, NULL);
-    const slot *y = onnx_scale_sums(p, sums, &integer_x, &integer_weights);
+    const slot *scales = onnx_sum_scales(p, &integer_x, &integer_weights);
+    const slot *y = onnx_dequantize(p, &(quantized){sums, scales, .axis = 1});
     return bias ? plan_binary(p, BINARY_ADD, y, plan_along_axis(p, bias, 1, y->shape.rank)) : y;
 }
 
@@ -95,20 +94,6 @@ const slot *onnx_conv(planner *p)
 {
     conv_params params = onnx_conv_params(p, plan_input(p, 0), plan_input(p, 1));
     return apply_layer(p, &params, plan_input(p, 2));
-}
-
-const slot *onnx_matmul(planner *p, const slot *a, const slot *b)
-{
-    if (!onnx_require_rank(p, a, "input 0", 1, MAX_RANK) ||
-        !onnx_require_rank(p, b, "input 1", 1, MAX_RANK))
-        return a;
-    bool a_is_vector = a->shape.rank == 1, b_is_vector = b->shape.rank == 1;
-    const slot *y = plan_matmul(p, a_is_vector ? plan_unsqueeze(p, a, 0) : a,
-                                b_is_vector ? plan_unsqueeze(p, b, 1) : b, false, false);
-    bool added[MAX_RANK] = {0};
-    added[y->shape.rank - 2] = a_is_vector;
-    added[y->shape.rank - 1] = b_is_vector;
-    return plan_squeeze(p, y, added);
 }
 
 /* Constant weights are worth packing. */
@@ -126,7 +111,7 @@ static void matmul(planner *p)
     p->traits.layer.weight_order = permutation_move(rank, rank - 1, rank > 1 ? rank - 2 : 0);
     plan_output(p, 0,
                 suits_dense_layer(b) ? onnx_from_rows(p, apply_layer(p, &params, NULL), a)
-                                     : onnx_matmul(p, a, b));
+                                     : plan_numpy_matmul(p, a, b));
 }
 
 static const slot *scaled_by(planner *p, const slot *x, const char *name)
@@ -167,8 +152,19 @@ static void gemm(planner *p)
     plan_output(p, 0, onnx_gemm(p));
 }
 
+static void einsum(planner *p)
+{
+    size_t count;
+    const slot **operands = onnx_inputs(p, 0, &count);
+    for (size_t i = 0; operands && i < count; i++)
+        plan_require(p, operands[i], "input %zu is missing", i);
+    if (plan_ok(p))
+        plan_output(p, 0, plan_einsum(p, attribute_string(p, "equation", ""), operands, count));
+}
+
 /* clang-format off */
 RULE_TABLE(onnx_layer_rules, "",
     {"Conv", conv, 2},
+    {"Einsum", einsum, 1},
     {"Gemm", gemm, 2},
     {"MatMul", matmul, 2});

@@ -3,6 +3,7 @@
 #define DIALECTS_ONNX_LAYERS_H
 
 #include "dialects/onnx/quantization.h"
+#include "dialects/products.h"
 #include "ops/conv.h"
 
 /* These read the node's attributes, and describe the layer in its traits as having inputs 0, 1
@@ -14,11 +15,8 @@ conv_params onnx_dense_params(planner *p, bool out_first);
 /* The exact int32 sums; the scales are not read. `bias` may be NULL. */
 const slot *onnx_integer_sums(planner *p, conv_params params, const quantized *x,
                               const quantized *weights, const slot *bias);
-/* The real values of such sums, whose channels are axis 1. */
-const slot *onnx_scale_sums(planner *p, const slot *sums, const quantized *x,
-                            const quantized *weights);
-/* NumPy's matmul. */
-const slot *onnx_matmul(planner *p, const slot *a, const slot *b);
+/* The real value of one unit of such a sum. */
+const slot *onnx_sum_scales(planner *p, const quantized *x, const quantized *weights);
 /* Data of any rank as [rows, channels], and a result for those rows with that data's axes. */
 const slot *onnx_to_rows(planner *p, const slot *x);
 const slot *onnx_from_rows(planner *p, const slot *rows, const slot *x);

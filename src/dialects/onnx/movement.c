@@ -4,13 +4,11 @@
 
 static void concat(planner *p)
 {
-    size_t count = p->node->inputs.count;
-    const slot **parts = PLAN_NEW(p, const slot *, count);
-    if (!parts)
-        return;
-    for (size_t i = 0; i < count; i++)
-        parts[i] = plan_input(p, i);
-    plan_output(p, 0, plan_concat(p, parts, count, onnx_axis(p, 1, plan_input(p, 0)->shape.rank)));
+    size_t count;
+    const slot **parts = onnx_inputs(p, 0, &count);
+    if (parts)
+        plan_output(p, 0,
+                    plan_concat(p, parts, count, onnx_axis(p, 1, plan_input(p, 0)->shape.rank)));
 }
 
 /* Equal parts; from opset 18 the last may be smaller. */
@@ -149,11 +147,6 @@ static void space_to_depth(planner *p)
     dim channels = dim_multiply(d[1], block * block);
     plan_output(p, 0, plan_reshape(p, x, SHAPE(d[0], channels, height, width)));
 }
-
-#define MOVES(op, function, inputs)                          \
-    {                                                        \
-        op, function, inputs, ROLE_COMPUTE, RULE_KEEPS_TYPES \
-    }
 
 /* clang-format off */
 RULE_TABLE(onnx_movement_rules, "",

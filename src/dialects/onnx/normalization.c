@@ -1,8 +1,33 @@
+#include "dialects/indexing.h"
+#include "dialects/normalize.h"
 #include "dialects/onnx/onnx.h"
+#include "ops/pool.h"
 
-static const slot *per_channel(planner *p, size_t input)
+enum { CENTERS, KEEPS_MEAN };
+
+static double epsilon_of(planner *p)
 {
-    const slot *x = plan_input(p, 0), *given = plan_cast(p, plan_input(p, input), x->dtype);
+    return attribute_float(p, "epsilon", p->node->domain[0] ? 1e-12 : 1e-5);
+}
+
+/* Over the axes from `first` on. An RMS normalization gives no statistics. */
+static standardized normalize_from(planner *p, const slot *x, int first)
+{
+    if (p->variant == KEEPS_MEAN)
+        return (standardized){plan_rms_normalize(p, x, first, epsilon_of(p))};
+    return plan_standardize_range(p, x, first, x->shape.rank, epsilon_of(p));
+}
+
+static const slot *variance_about(planner *p, const slot *x, const slot *mean, const bool *axes)
+{
+    x = plan_binary(p, BINARY_SUBTRACT, x, mean);
+    return plan_reduce(p, REDUCE_MEAN, plan_binary(p, BINARY_MULTIPLY, x, x), axes, true);
+}
+
+/* An input with one value per index along axis 1 of `x`. */
+static const slot *per_channel(planner *p, size_t input, const slot *x)
+{
+    const slot *given = plan_cast(p, plan_input(p, input), x->dtype);
     /* Before opset 9, spatial=0 gives one value per element of a sample. */
     if (given->shape.rank > 1)
         return given;
@@ -12,19 +37,181 @@ static const slot *per_channel(planner *p, size_t input)
     return plan_along_axis(p, given, 1, x->shape.rank);
 }
 
+static const slot *channel_affine(planner *p, const slot *x)
+{
+    return plan_scale_and_shift(p, x, per_channel(p, 1, x), per_channel(p, 2, x));
+}
+
+static const slot *running_average(planner *p, const slot *before, const slot *now)
+{
+    double momentum = attribute_float(p, "momentum", 0.9);
+    now = plan_cast(p, plan_flatten(p, now), before->dtype);
+    return plan_binary(p, BINARY_ADD, plan_binary_number(p, BINARY_MULTIPLY, before, momentum),
+                       plan_binary_number(p, BINARY_MULTIPLY, now, 1 - momentum));
+}
+
+static void train_batch_normalization(planner *p)
+{
+    const slot *x = plan_input(p, 0);
+    bool axes[MAX_RANK];
+    for (int i = 0; i < MAX_RANK; i++)
+        axes[i] = i != 1 && i < x->shape.rank;
+    standardized n = plan_standardize(p, x, axes, epsilon_of(p));
+    plan_output(p, 0, channel_affine(p, n.result));
+    plan_output(p, 1, running_average(p, plan_input(p, 3), n.mean));
+    plan_output(p, 2, running_average(p, plan_input(p, 4), variance_about(p, x, n.mean, axes)));
+}
+
 static void batch_normalization(planner *p)
 {
-    plan_supports(p, !attribute_int(p, "training_mode", 0), "training_mode is not supported");
-    const slot *variance =
-        plan_binary_number(p, BINARY_ADD, per_channel(p, 4), attribute_float(p, "epsilon", 1e-5));
-    const slot *factor =
-        plan_binary(p, BINARY_DIVIDE, per_channel(p, 1), plan_unary(p, UNARY_SQRT, variance));
-    const slot *offset = plan_binary(p, BINARY_SUBTRACT, per_channel(p, 2),
-                                     plan_binary(p, BINARY_MULTIPLY, per_channel(p, 3), factor));
-    const slot *scaled = plan_binary(p, BINARY_MULTIPLY, plan_input(p, 0), factor);
-    plan_output(p, 0, plan_binary(p, BINARY_ADD, scaled, offset));
+    if (attribute_int(p, "training_mode", 0)) {
+        train_batch_normalization(p);
+        return;
+    }
+    const slot *x = plan_input(p, 0);
+    batch_statistics stored = {per_channel(p, 3, x), per_channel(p, 4, x), per_channel(p, 1, x),
+                               per_channel(p, 2, x), epsilon_of(p)};
+    plan_output(p, 0, plan_batch_normalize(p, x, stored));
+}
+
+static void instance_normalization(planner *p)
+{
+    plan_output(p, 0, channel_affine(p, normalize_from(p, plan_input(p, 0), 2).result));
+}
+
+static void group_normalization(planner *p)
+{
+    const slot *x = plan_input(p, 0);
+    dim groups = attribute_int(p, "num_groups", 0),
+        rest = shape_product(&x->shape, 1, x->shape.rank);
+    const slot *y = plan_standardize_groups(p, x, groups, epsilon_of(p)).result;
+    /* Before opset 21, the scale and the bias are per group. */
+    if (onnx_opset(p) < 21)
+        y = plan_reshape(p, y, SHAPE(x->shape.dims[0], groups, dim_divide(rest, groups)));
+    plan_output(p, 0, plan_reshape(p, channel_affine(p, y), &x->shape));
+}
+
+static void layer_normalization(planner *p)
+{
+    const slot *x = plan_input(p, 0);
+    standardized n = normalize_from(p, x, onnx_axis(p, -1, x->shape.rank));
+    plan_output(p, 0, plan_scale_and_shift(p, n.result, plan_input(p, 1), plan_input(p, 2)));
+    dtype stash = onnx_type_attribute(p, "stash_type", DTYPE_FLOAT32);
+    plan_exact_output(p, 1, plan_cast(p, n.mean, stash));
+    plan_exact_output(p, 2, plan_cast(p, n.inverse_deviation, stash));
+}
+
+static void skip_layer_normalization(planner *p)
+{
+    MICROSOFT_ATTRIBUTES(p, "epsilon");
+    bool centers = p->variant == CENTERS;
+    const slot *sum = plan_binary(p, BINARY_ADD, plan_input(p, 0), plan_input(p, 1));
+    sum = plan_add_optional(p, sum, plan_input(p, centers ? 4 : 3));
+    standardized n = normalize_from(p, sum, sum->shape.rank - 1);
+    plan_output(
+        p, 0,
+        plan_scale_and_shift(p, n.result, plan_input(p, 2), centers ? plan_input(p, 3) : NULL));
+    plan_exact_output(p, 1, n.mean);
+    plan_exact_output(p, 2, n.inverse_deviation);
+    plan_output(p, 3, sum);
+}
+
+static void embed_layer_normalization(planner *p)
+{
+    enum {
+        WORDS,
+        SEGMENTS,
+        WORD_TABLE,
+        POSITION_TABLE,
+        SEGMENT_TABLE,
+        SCALE,
+        BIAS,
+        MASK,
+        POSITIONS
+    };
+    MICROSOFT_ATTRIBUTES(p, "epsilon", "mask_index_type");
+    const slot *words = plan_input(p, WORDS), *positions = plan_input(p, POSITIONS);
+    const slot *mask = plan_input(p, MASK);
+    onnx_require_rank(p, words, "input 0", 2, 2);
+    const slot *sum =
+        plan_binary(p, BINARY_ADD, plan_gather(p, plan_input(p, WORD_TABLE), words, 0),
+                    plan_gather(p, plan_input(p, POSITION_TABLE),
+                                positions ? positions : plan_iota(p, words->shape.dims[1]), 0));
+    if (plan_input(p, SEGMENTS))
+        sum = plan_binary(p, BINARY_ADD, sum,
+                          plan_gather(p, plan_input(p, SEGMENT_TABLE), plan_input(p, SEGMENTS), 0));
+    plan_output(p, 0,
+                plan_scale_and_shift(p, normalize_from(p, sum, 2).result, plan_input(p, SCALE),
+                                     plan_input(p, BIAS)));
+    const slot *counted = mask ? plan_binary_number(p, BINARY_EQUAL, mask, 1)
+                               : plan_binary(p, BINARY_NOT_EQUAL, words, words);
+    plan_output(p, 1,
+                plan_flatten(
+                    p, plan_reduce_range(p, REDUCE_SUM, plan_cast(p, counted, DTYPE_INT32), 1, 2)));
+    plan_output(p, 2, sum);
+}
+
+static void mean_variance_normalization(planner *p)
+{
+    const slot *x = plan_input(p, 0);
+    bool axes[MAX_RANK];
+    plan_axis_set(p, attribute_ints(p, "axes"), x->shape.rank, axes);
+    const slot *mean = plan_reduce(p, REDUCE_MEAN, x, axes, true);
+    const slot *deviation = plan_binary_number(
+        p, BINARY_ADD, plan_unary(p, UNARY_SQRT, variance_about(p, x, mean, axes)), 1e-9);
+    plan_output(p, 0,
+                plan_binary(p, BINARY_DIVIDE, plan_binary(p, BINARY_SUBTRACT, x, mean), deviation));
+}
+
+static void lp_normalization(planner *p)
+{
+    const slot *x = plan_input(p, 0);
+    int axis = onnx_axis(p, -1, x->shape.rank);
+    int64_t order = attribute_int(p, "p", 2);
+    plan_require(p, order == 1 || order == 2, "p must be 1 or 2");
+    const slot *terms =
+        order == 1 ? plan_unary(p, UNARY_ABS, x) : plan_binary(p, BINARY_MULTIPLY, x, x);
+    const slot *norm = plan_reduce_range(p, REDUCE_SUM, terms, axis, axis + 1);
+    if (order == 2)
+        norm = plan_unary(p, UNARY_SQRT, norm);
+    plan_output(p, 0,
+                plan_select(p, plan_binary_number(p, BINARY_EQUAL, norm, 0), norm,
+                            plan_binary(p, BINARY_DIVIDE, x, norm)));
+}
+
+static void local_response_normalization(planner *p)
+{
+    const slot *x = plan_input(p, 0);
+    const shape *s = &x->shape;
+    int64_t size = attribute_int(p, "size", 0);
+    if (!onnx_require_rank(p, x, "the input", 2, MAX_RANK) ||
+        !plan_require(p, size > 0, "size must be positive"))
+        return;
+    /* The channels are the one spatial axis of a pooling, and the pixels its channels. */
+    pool_params across = {
+        POOL_AVERAGE_PADDED, CHANNELS_LAST, {1, {size}, {1}, {1}, {(size - 1) / 2}, {size / 2}}};
+    const slot *squares = plan_reshape(p, plan_binary(p, BINARY_MULTIPLY, x, x),
+                                       SHAPE(s->dims[0], s->dims[1], shape_product(s, 2, s->rank)));
+    const slot *level = plan_reshape(p, PLAN_STEP(p, &op_pool, &across, squares), s);
+    level = plan_binary_number(p, BINARY_MULTIPLY, level, attribute_float(p, "alpha", 1e-4));
+    level = plan_binary_number(p, BINARY_ADD, level, attribute_float(p, "bias", 1));
+    level = plan_binary_number(p, BINARY_POWER, level, attribute_float(p, "beta", 0.75));
+    plan_output(p, 0, plan_binary(p, BINARY_DIVIDE, x, level));
 }
 
 /* clang-format off */
 RULE_TABLE(onnx_normalization_rules, "",
-    {"BatchNormalization", batch_normalization, 5});
+    {"BatchNormalization", batch_normalization, 5},
+    {"GroupNormalization", group_normalization, 3},
+    {"InstanceNormalization", instance_normalization, 3},
+    {"LayerNormalization", layer_normalization, 2, .variant = CENTERS},
+    {"LpNormalization", lp_normalization, 1},
+    {"LRN", local_response_normalization, 1},
+    {"MeanVarianceNormalization", mean_variance_normalization, 1},
+    {"RMSNormalization", layer_normalization, 2, .variant = KEEPS_MEAN},
+    {"SimplifiedLayerNormalization", layer_normalization, 2, .variant = KEEPS_MEAN});
+
+RULE_TABLE(microsoft_normalization_rules, "com.microsoft",
+    {"EmbedLayerNormalization", embed_layer_normalization, 1},
+    {"SkipLayerNormalization", skip_layer_normalization, 3, .variant = CENTERS},
+    {"SkipSimplifiedLayerNormalization", skip_layer_normalization, 3, .variant = KEEPS_MEAN});

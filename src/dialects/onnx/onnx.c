@@ -17,11 +17,25 @@ static const rule_table *const TABLES[] = {
     &onnx_normalization_rules,
     &onnx_pool_rules,
     &onnx_control_rules,
+    &onnx_indexing_rules,
+    &onnx_integer_layer_rules,
+    &onnx_attention_rules,
+    &onnx_resize_rules,
+    &onnx_transposed_rules,
+    &onnx_recurrent_rules,
+    &onnx_loss_rules,
+    &microsoft_integer_layer_rules,
+    &microsoft_qlinear_rules,
+    &microsoft_fused_rules,
+    &microsoft_normalization_rules,
+    &microsoft_attention_rules,
     &microsoft_quantization_rules,
 };
 
 const rule *onnx_rule(const node *n)
 {
+    if (n->function)
+        return &onnx_function_rule;
     for (size_t i = 0; i < COUNT_OF(TABLES); i++) {
         const rule *found = strcmp(TABLES[i]->domain, n->domain) == 0
                                 ? rule_find(TABLES[i]->rules, TABLES[i]->count, n->op)
@@ -42,7 +56,7 @@ static bool schema_has(const operator_schema *schema, const char *name)
 
 nnprobe_status onnx_check_node(const node *n, nnprobe_error *err)
 {
-    if (!n->schema)
+    if (!n->schema || n->function)
         return NNPROBE_OK;
     if (n->version > NEWEST_OPSET)
         return error_unsupported(err, "opset %d is newer than %d, the newest known", n->version,
@@ -75,6 +89,17 @@ int_list onnx_known_list(planner *p, const char *attribute_name, size_t input)
                                                 : plan_peek_ints(p, plan_input(p, input));
 }
 
+dim onnx_peek_dim(planner *p, const slot *s)
+{
+    int_list list = plan_peek_dims(p, s);
+    return plan_require(p, list.count == 1, "an input must be one integer") ? list.items[0] : 1;
+}
+
+const slot *onnx_size(planner *p, dim size, dtype type)
+{
+    return plan_cast(p, plan_dims(p, DTYPE_INT64, &(shape){0}, &size), type);
+}
+
 dtype onnx_type_attribute(planner *p, const char *name, dtype fallback)
 {
     int64_t code = attribute_int(p, name, 0);
@@ -88,6 +113,26 @@ bool onnx_require_rank(planner *p, const slot *x, const char *what, int low, int
 {
     return plan_require(p, x->shape.rank >= low && x->shape.rank <= high,
                         "%s cannot have the shape %s", what, shape_format(&x->shape).text);
+}
+
+const slot **onnx_inputs(planner *p, size_t gap, size_t *count)
+{
+    *count = gap + p->node->inputs.count;
+    const slot **inputs = PLAN_NEW(p, const slot *, *count);
+    for (size_t i = gap; inputs && i < *count; i++)
+        inputs[i] = plan_input(p, i - gap);
+    return inputs;
+}
+
+void onnx_allow_attributes(planner *p, const char *const *names)
+{
+    for (size_t i = 0; i < p->node->attributes.count; i++) {
+        const attribute *a = &p->node->attributes.items[i];
+        bool is_allowed = a->kind == ATTRIBUTE_INTS && a->count == 1 && a->ints[0] == 0;
+        for (size_t j = 0; names[j]; j++)
+            is_allowed |= strcmp(names[j], a->name) == 0;
+        plan_supports(p, is_allowed, "the attribute \"%s\" is not supported", a->name);
+    }
 }
 
 static void read_per_axis(planner *p, const char *name, size_t count, int64_t *out)

@@ -16,9 +16,22 @@ typedef struct rule_table {
     static const rule name##_rows[] = {__VA_ARGS__}; \
     const rule_table name = {domain, name##_rows, COUNT_OF(name##_rows)}
 
+/* A row for an operator that only moves elements, whatever their type. */
+#define MOVES(op, function, inputs)                          \
+    {                                                        \
+        op, function, inputs, ROLE_COMPUTE, RULE_KEEPS_TYPES \
+    }
+
 extern const rule_table onnx_constant_rules, onnx_control_rules, onnx_elementwise_rules,
-    onnx_layer_rules, onnx_movement_rules, onnx_normalization_rules, onnx_pool_rules,
-    onnx_quantization_rules, onnx_reduction_rules, onnx_view_rules, microsoft_quantization_rules;
+    onnx_layer_rules, microsoft_attention_rules, microsoft_normalization_rules,
+    microsoft_fused_rules, microsoft_qlinear_rules, microsoft_integer_layer_rules, onnx_loss_rules,
+    onnx_recurrent_rules, onnx_transposed_rules, onnx_resize_rules, onnx_attention_rules,
+    onnx_integer_layer_rules, onnx_indexing_rules, onnx_movement_rules, onnx_normalization_rules,
+    onnx_pool_rules, onnx_quantization_rules, onnx_reduction_rules, onnx_view_rules,
+    microsoft_quantization_rules;
+
+/* For every operator that the model itself defines. */
+extern const rule onnx_function_rule;
 
 static inline int onnx_opset(const planner *p)
 {
@@ -32,13 +45,29 @@ int onnx_axis(planner *p, int64_t fallback, int rank);
 int_list onnx_list(planner *p, const char *attribute_name, size_t input);
 /* The same, for a list that must be numbers. */
 int_list onnx_known_list(planner *p, const char *attribute_name, size_t input);
+/* The only element of an integer input, which may be symbolic. */
+dim onnx_peek_dim(planner *p, const slot *s);
+/* A dimension as a scalar. */
+const slot *onnx_size(planner *p, dim size, dtype type);
 /* The type that an attribute names; `fallback` if it is absent or 0. */
 dtype onnx_type_attribute(planner *p, const char *name, dtype fallback);
 /* Fails unless the input's rank is in this range. */
 bool onnx_require_rank(planner *p, const slot *x, const char *what, int low, int high);
 /* The axes before `axis` become rows, and the rest columns. */
 const slot *onnx_as_matrix(planner *p, const slot *x, int axis);
+/* All the node's inputs, after `gap` omitted ones. NULL after a failure. */
+const slot **onnx_inputs(planner *p, size_t gap, size_t *count);
+/* For operators without a schema: refuses any attribute that is set, unless it is one of these. */
+void onnx_allow_attributes(planner *p, const char *const *names);
+#define MICROSOFT_ATTRIBUTES(p, ...) \
+    onnx_allow_attributes(p, (const char *const[]){__VA_ARGS__, NULL})
 /* From kernel_shape, strides, dilations, pads and auto_pad. `weights` may be NULL. */
 window onnx_window(planner *p, const shape *input, const shape *weights);
+
+/* Standard operators that others wrap. They read the node's attributes. */
+const slot *onnx_average_pool(planner *p, const slot *x);
+const slot *onnx_softmax(planner *p, const slot *x, int64_t version, bool logarithm);
+const slot *onnx_swish(planner *p, const slot *x, double alpha);
+const slot *onnx_cast(planner *p, const slot *x, dtype type);
 
 #endif

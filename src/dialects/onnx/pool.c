@@ -1,5 +1,7 @@
 #include "ops/pool.h"
+#include "dialects/indexing.h"
 #include "dialects/onnx/onnx.h"
+#include "ops/recode.h"
 
 static const slot *pooled(planner *p, pool_kind kind, const slot *x)
 {
@@ -10,15 +12,81 @@ static const slot *pooled(planner *p, pool_kind kind, const slot *x)
     return PLAN_STEP(p, &op_pool, &params, x);
 }
 
+/* Integers in the order of the elements, within 32 bits. */
+static const slot *sort_keys(planner *p, const slot *x)
+{
+    plan_supports(p, dtype_bits(x->dtype) <= 32, "indices of %s values are not supported",
+                  dtype_name(x->dtype));
+    if (x->dtype != DTYPE_FLOAT32)
+        return plan_cast(p, x, DTYPE_INT64);
+    const slot *bits =
+        plan_cast(p, PLAN_STEP(p, &op_bit_cast, &(dtype){DTYPE_INT32}, x), DTYPE_INT64);
+    return plan_select(
+        p, plan_binary_number(p, BINARY_LESS, bits, 0),
+        plan_binary(p, BINARY_SUBTRACT, plan_scalar(p, DTYPE_INT64, INT32_MIN), bits), bits);
+}
+
+/* The column-major number of each element of a tensor of this shape, with only its spatial axes
+ * reversed. */
+static const slot *column_major_numbers(planner *p, const shape *s, const slot *numbers)
+{
+    permutation order = permutation_identity(s->rank);
+    for (int i = 2; i < s->rank; i++)
+        order.axes[i] = s->rank + 1 - i;
+    shape reversed = shape_permute(s, &order);
+    return plan_flatten(p, plan_transpose(p, plan_reshape(p, numbers, &reversed), &order));
+}
+
+/* Pools each element's sort key with its position in the bits below, so the first maximum wins. */
+static const slot *positions_of_maxima(planner *p, const slot *x)
+{
+    const double span = 0x1p31;
+    dim count = shape_product(&x->shape, 0, x->shape.rank);
+    plan_supports(p, count < (dim)span, "indices into so large a tensor are not supported");
+    const slot *numbers = plan_iota(p, count);
+    const slot *keys = plan_binary(p, BINARY_SUBTRACT,
+                                   plan_binary_number(p, BINARY_MULTIPLY, sort_keys(p, x), span),
+                                   plan_reshape(p, numbers, &x->shape));
+    const slot *best = plan_unary(p, UNARY_NEGATE, pooled(p, POOL_MAXIMUM, keys));
+    const slot *positions = plan_binary_number(p, BINARY_MODULO, best, span);
+    if (!attribute_int(p, "storage_order", 0))
+        return positions;
+    return plan_gather(p, column_major_numbers(p, &x->shape, numbers), positions, 0);
+}
+
 static void max_pool(planner *p)
 {
     plan_output(p, 0, pooled(p, POOL_MAXIMUM, plan_input(p, 0)));
+    if (plan_wants_output(p, 1))
+        plan_output(p, 1, positions_of_maxima(p, plan_input(p, 0)));
+}
+
+const slot *onnx_average_pool(planner *p, const slot *x)
+{
+    return pooled(p, attribute_int(p, "count_include_pad", 0) ? POOL_AVERAGE_PADDED : POOL_AVERAGE,
+                  x);
 }
 
 static void average_pool(planner *p)
 {
-    pool_kind kind = attribute_int(p, "count_include_pad", 0) ? POOL_AVERAGE_PADDED : POOL_AVERAGE;
-    plan_output(p, 0, pooled(p, kind, plan_input(p, 0)));
+    plan_output(p, 0, onnx_average_pool(p, plan_input(p, 0)));
+}
+
+enum { WINDOWED, GLOBAL };
+
+static void lp_pool(planner *p)
+{
+    double order = (double)attribute_int(p, "p", 2), cells = 1;
+    plan_supports(p, !attribute_int(p, "ceil_mode", 0), "ceil_mode is not supported");
+    const slot *x =
+        plan_binary_number(p, BINARY_POWER, plan_unary(p, UNARY_ABS, plan_input(p, 0)), order);
+    x = p->variant == GLOBAL ? plan_reduce_range(p, REDUCE_SUM, x, 2, x->shape.rank)
+                             : pooled(p, POOL_AVERAGE_PADDED, x);
+    for (int i = 0; i < p->traits.window.rank; i++)
+        cells *= (double)p->traits.window.size[i];
+    plan_output(p, 0,
+                plan_binary_number(p, BINARY_POWER,
+                                   plan_binary_number(p, BINARY_MULTIPLY, x, cells), 1 / order));
 }
 
 static void global_pool(planner *p)
@@ -32,5 +100,7 @@ static void global_pool(planner *p)
 RULE_TABLE(onnx_pool_rules, "",
     {"AveragePool", average_pool, 1},
     {"GlobalAveragePool", global_pool, 1, .variant = REDUCE_MEAN},
+    {"GlobalLpPool", lp_pool, 1, .variant = GLOBAL},
     {"GlobalMaxPool", global_pool, 1, .variant = REDUCE_MAXIMUM},
+    {"LpPool", lp_pool, 1, .variant = WINDOWED},
     {"MaxPool", max_pool, 1});

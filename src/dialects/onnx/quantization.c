@@ -1,6 +1,7 @@
 /* QuantizeLinear and DequantizeLinear. */
 #include "dialects/onnx/quantization.h"
 
+#include "dialects/indexing.h"
 #include "ops/quantize.h"
 
 #define DTYPES_UP_TO_8_BITS DTYPE_RANGE(DTYPE_INT2, DTYPE_UINT8)
@@ -19,8 +20,7 @@ const slot *onnx_dequantize(planner *p, const quantized *q)
                      q->zero_point);
 }
 
-/* For the analyses. NULL unless the parameters are constant. */
-static const quantization *describe(planner *p, const quantized *q, dtype storage)
+const quantization *onnx_describe(planner *p, const quantized *q, dtype storage)
 {
     if (!plan_is_abstract(p) || !dtype_is_integer(storage) || !q->scale->is_constant ||
         (q->zero_point && !q->zero_point->is_constant))
@@ -36,9 +36,56 @@ static const quantization *describe(planner *p, const quantized *q, dtype storag
     return made;
 }
 
+quantized onnx_quantized_input(planner *p, size_t first)
+{
+    quantized q = {plan_input(p, first), plan_input(p, first + 1), plan_input(p, first + 2)};
+    if (!q.integers || !q.scale) {
+        plan_invalid(p, "input %zu or its scale is missing", first);
+        q.integers = q.scale = plan_scalar(p, DTYPE_FLOAT32, 1);
+    }
+    return q;
+}
+
+quantized onnx_quantize_dynamically(planner *p, const slot *x)
+{
+    const slot *flat = plan_flatten(p, x);
+    const slot *low = plan_clamp(
+        p, plan_reduce(p, REDUCE_MINIMUM, flat, (bool[MAX_RANK]){true}, false), -INFINITY, 0);
+    const slot *high = plan_clamp(
+        p, plan_reduce(p, REDUCE_MAXIMUM, flat, (bool[MAX_RANK]){true}, false), 0, INFINITY);
+    const slot *step =
+        plan_binary_number(p, BINARY_DIVIDE, plan_binary(p, BINARY_SUBTRACT, high, low), UINT8_MAX);
+    quantized q = {.scale = plan_select(p, plan_binary(p, BINARY_EQUAL, low, high),
+                                        plan_scalar(p, x->dtype, 1), step)};
+    q.zero_point = onnx_quantize(p, plan_unary(p, UNARY_NEGATE, low), &q, DTYPE_UINT8);
+    q.integers = onnx_quantize(p, x, &q, DTYPE_UINT8);
+    return q;
+}
+
+static void dynamic_quantize_linear(planner *p)
+{
+    quantized q = onnx_quantize_dynamically(p, plan_input(p, 0));
+    plan_output(p, 0, q.integers);
+    plan_output(p, 1, q.scale);
+    plan_output(p, 2, q.zero_point);
+}
+
+static const slot *quantize_to_float(planner *p, const quantized *q, dtype type)
+{
+    const slot *x = plan_cast(p, q->integers, DTYPE_FLOAT32);
+    plan_supports(p, q->block_size == 0, "blocks of %s values are not supported", dtype_name(type));
+    const slot *scale =
+        plan_along_axis(p, plan_cast(p, q->scale, x->dtype), q->axis, x->shape.rank);
+    const slot *y = plan_binary(p, BINARY_DIVIDE, x, scale);
+    if (q->zero_point)
+        y = plan_binary(p, BINARY_ADD, y,
+                        plan_reshape(p, plan_cast(p, q->zero_point, x->dtype), &scale->shape));
+    return onnx_cast(p, plan_reshape(p, y, &x->shape), type);
+}
+
 static quantized read_operands(planner *p)
 {
-    quantized q = {plan_input(p, 0), plan_input(p, 1), plan_input(p, 2)};
+    quantized q = onnx_quantized_input(p, 0);
     if (!slot_is_one_number(q.scale)) {
         q.axis = q.integers->shape.rank == 1 ? 0 : onnx_axis(p, 1, q.integers->shape.rank);
         q.block_size = attribute_int(p, "block_size", 0);
@@ -53,8 +100,10 @@ static void quantize_linear(planner *p)
         q.zero_point ? q.zero_point->dtype : onnx_type_attribute(p, "output_dtype", DTYPE_UINT8);
     plan_supports(p, onnx_type_attribute(p, "precision", DTYPE_FLOAT32) == DTYPE_FLOAT32,
                   "a precision other than float32 is not supported");
-    plan_output(p, 0, onnx_quantize(p, plan_input(p, 0), &q, type));
-    p->traits.output_quantization = describe(p, &q, type);
+    plan_output(p, 0,
+                dtype_is_float(type) ? quantize_to_float(p, &q, type)
+                                     : onnx_quantize(p, plan_input(p, 0), &q, type));
+    p->traits.output_quantization = onnx_describe(p, &q, type);
 }
 
 static void dequantize_linear(planner *p)
@@ -62,7 +111,7 @@ static void dequantize_linear(planner *p)
     quantized q = read_operands(p);
     dtype type = onnx_type_attribute(p, "output_dtype", q.scale->dtype);
     plan_output(p, 0, plan_cast(p, onnx_dequantize(p, &q), type));
-    p->traits.input_quantization = describe(p, &q, q.integers->dtype);
+    p->traits.input_quantization = onnx_describe(p, &q, q.integers->dtype);
 }
 
 static int64_t int_attribute_of(const node *n, const char *name, int64_t fallback)
@@ -114,11 +163,12 @@ bool onnx_recover_weights(planner *p, size_t input, int channel_axis, quantized 
            axis == channel_axis - out->integers->shape.rank;
 }
 
-#define QUANTIZE_AND_DEQUANTIZE                                                  \
-    {"QuantizeLinear", quantize_linear, 2, ROLE_CONVERT, RULE_KEEPS_TYPES},      \
-    {                                                                            \
-        "DequantizeLinear", dequantize_linear, 2, ROLE_CONVERT, RULE_KEEPS_TYPES \
-    }
+/* clang-format off */
+RULE_TABLE(onnx_quantization_rules, "",
+    {"DequantizeLinear", dequantize_linear, 2, ROLE_CONVERT, RULE_KEEPS_TYPES},
+    {"DynamicQuantizeLinear", dynamic_quantize_linear, 1},
+    {"QuantizeLinear", quantize_linear, 2, ROLE_CONVERT, RULE_KEEPS_TYPES});
 
-RULE_TABLE(onnx_quantization_rules, "", QUANTIZE_AND_DEQUANTIZE);
-RULE_TABLE(microsoft_quantization_rules, "com.microsoft", QUANTIZE_AND_DEQUANTIZE);
+RULE_TABLE(microsoft_quantization_rules, "com.microsoft",
+    {"DequantizeLinear", dequantize_linear, 2, ROLE_CONVERT, RULE_KEEPS_TYPES},
+    {"QuantizeLinear", quantize_linear, 2, ROLE_CONVERT, RULE_KEEPS_TYPES});

@@ -15,6 +15,13 @@ static inline bool slot_is_one_number(const slot *s)
     return shape_product(&s->shape, 0, s->shape.rank) == 1;
 }
 
+/* The node's inputs from `first` on: integers, their scale and their zero point. */
+quantized onnx_quantized_input(planner *p, size_t first);
+/* To uint8, with the range of the data itself. */
+quantized onnx_quantize_dynamically(planner *p, const slot *x);
+/* For the analyses. NULL in a real run, and unless the parameters are constant. */
+const quantization *onnx_describe(planner *p, const quantized *q, dtype storage);
+
 /* `q->integers` is not read. */
 const slot *onnx_quantize(planner *p, const slot *x, const quantized *q, dtype type);
 const slot *onnx_dequantize(planner *p, const quantized *q);

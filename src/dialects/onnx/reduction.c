@@ -1,3 +1,4 @@
+#include "dialects/indexing.h"
 #include "dialects/onnx/onnx.h"
 #include "ops/reduce.h"
 
@@ -78,26 +79,46 @@ static void arg_extreme(planner *p)
     plan_output(p, 0, PLAN_STEP(p, &op_arg_extreme, &params, x));
 }
 
+/* Before opset 13, all axes from `axis` on count as one. */
+static const slot *as_rows(planner *p, const slot *x, int64_t version, int *axis)
+{
+    *axis = onnx_axis(p, -1, x->shape.rank);
+    if (version >= 13)
+        return x;
+    x = onnx_as_matrix(p, x, *axis);
+    *axis = 1;
+    return x;
+}
+
+const slot *onnx_softmax(planner *p, const slot *x, int64_t version, bool logarithm)
+{
+    int axis;
+    const slot *rows = as_rows(p, x, version, &axis);
+    return plan_reshape(p, plan_softmax(p, rows, axis, logarithm), &x->shape);
+}
+
 enum { SOFTMAX, LOG_SOFTMAX };
 
 static void softmax(planner *p)
 {
-    const slot *x = plan_input(p, 0), *rows = x;
-    int axis = onnx_axis(p, -1, x->shape.rank);
-    /* Before opset 13, all axes from `axis` on count as one. */
-    if (onnx_opset(p) < 13) {
-        rows = onnx_as_matrix(p, x, axis);
-        axis = 1;
-    }
     p->traits.has_fixed_range = p->variant == SOFTMAX;
-    const slot *y = plan_softmax(p, rows, axis, p->variant == LOG_SOFTMAX);
-    plan_output(p, 0, plan_reshape(p, y, &x->shape));
+    plan_output(p, 0, onnx_softmax(p, plan_input(p, 0), onnx_opset(p), p->variant == LOG_SOFTMAX));
+}
+
+static void hardmax(planner *p)
+{
+    arg_extreme_params params = {.keeps_axis = true};
+    const slot *x = plan_input(p, 0), *rows = as_rows(p, x, onnx_opset(p), &params.axis);
+    const slot *is_best = plan_binary(p, BINARY_EQUAL, PLAN_STEP(p, &op_arg_extreme, &params, rows),
+                                      plan_coordinates(p, &rows->shape, params.axis));
+    output_in_input_type(p, plan_reshape(p, is_best, &x->shape));
 }
 
 /* clang-format off */
 RULE_TABLE(onnx_reduction_rules, "",
     {"ArgMax", arg_extreme, 1, .variant = REDUCE_MAXIMUM},
     {"ArgMin", arg_extreme, 1, .variant = REDUCE_MINIMUM},
+    {"Hardmax", hardmax, 1},
     {"LogSoftmax", softmax, 1, .variant = LOG_SOFTMAX},
     {"ReduceL1", reduce_l1, 1, .variant = REDUCE_SUM},
     {"ReduceL2", reduce_l2, 1, .variant = REDUCE_SUM},

@@ -1,5 +1,6 @@
 /* Operators that keep every element, or its value. */
 #include "dialects/onnx/onnx.h"
+#include "ops/recode.h"
 
 static void identity(planner *p)
 {
@@ -87,14 +88,29 @@ static void transpose(planner *p)
     plan_output(p, 0, plan_transpose(p, x, &order));
 }
 
+const slot *onnx_cast(planner *p, const slot *x, dtype type)
+{
+    if (type == DTYPE_FLOAT8_E8M0FNU)
+        ATTRIBUTE_CHOICE(p, "round_mode", "up");
+    if (dtype_is_float(type) && dtype_bits(type) == 8 && !attribute_int(p, "saturate", 1))
+        return PLAN_STEP(p, &op_overflowing_cast, &type, plan_cast(p, x, DTYPE_FLOAT32));
+    return plan_cast(p, x, type);
+}
+
+static void bit_cast(planner *p)
+{
+    dtype type = onnx_type_attribute(p, "to", DTYPE_UNKNOWN);
+    plan_output(p, 0, PLAN_STEP(p, &op_bit_cast, &type, plan_input(p, 0)));
+}
+
 static void convert(planner *p, dtype type)
 {
     const slot *x = plan_input(p, 0);
     if (dtype_is_float(x->dtype) && dtype_is_float(type))
         p->traits.role = ROLE_CONVERT;
-    plan_supports(p, dtype_in(type, DTYPES_WRITABLE), "a cast to %s is not supported",
+    plan_supports(p, dtype_in(type, DTYPES_NUMBER), "a cast to %s is not supported",
                   dtype_name(type));
-    plan_output(p, 0, plan_cast(p, x, type));
+    plan_output(p, 0, onnx_cast(p, x, type));
 }
 
 static void cast(planner *p)
@@ -109,6 +125,7 @@ static void cast_like(planner *p)
 
 /* clang-format off */
 RULE_TABLE(onnx_view_rules, "",
+    {"BitCast", bit_cast, 1, ROLE_COMPUTE, RULE_KEEPS_TYPES},
     {"Cast", cast, 1, ROLE_COMPUTE, RULE_KEEPS_TYPES},
     {"CastLike", cast_like, 2, ROLE_COMPUTE, RULE_KEEPS_TYPES},
     {"Dropout", dropout, 1, ROLE_VIEW, RULE_KEEPS_TYPES},

@@ -1,0 +1,60 @@
+"""The operator tests that ship in the onnx wheel. Each passes or is refused by name."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+from support.command import nnprobe
+
+SUITES = Path(onnx.__file__).parent / "backend" / "test" / "data"
+# The suite's own tolerances.
+RELATIVE, ABSOLUTE = 1e-3, 1e-7
+
+
+def read_tensor(path):
+    return numpy_helper.to_array(onnx.load_tensor(path))
+
+
+def difference(actual, expected):
+    if actual.dtype != expected.dtype or actual.shape != expected.shape:
+        return f"{actual.dtype} {actual.shape}, not {expected.dtype} {expected.shape}"
+    if expected.dtype.kind in "iub":
+        return None if np.array_equal(actual, expected) else "the integers differ"
+    relative = 2**-6 if expected.dtype.name == "bfloat16" else RELATIVE
+    actual, expected = actual.astype(np.float64), expected.astype(np.float64)
+    if np.allclose(actual, expected, relative, ABSOLUTE, equal_nan=True):
+        return None
+    return f"off by {np.max(np.abs(actual - expected))}"
+
+
+def outcome(case, scratch):
+    """One of passed, refused and wrong, with the reason."""
+    model = onnx.load(case / "model.onnx")
+    stored = {tensor.name for tensor in model.graph.initializer}
+    names = [value.name for value in model.graph.input if value.name not in stored]
+    data, results = case / "test_data_set_0", scratch / case.name
+    flags = [f"--input={name}={data}/input_{i}.pb" for i, name in enumerate(names)]
+    run = nnprobe("run", case / "model.onnx", *flags, "-o", results, "--threads", 1, status=(0, 2))
+    if run.returncode == 2:
+        is_named = "unsupported operator" in run.stderr or "not supported" in run.stderr
+        return "refused" if is_named else "wrong", run.stderr.strip()
+    for i in range(len(model.graph.output)):
+        name = f"output_{i}.pb"
+        if problem := difference(read_tensor(results / name), read_tensor(data / name)):
+            return "wrong", f"output {i}: {problem}"
+    return "passed", ""
+
+
+@pytest.mark.parametrize(
+    ("suite", "least_passed"),
+    [("node", 1400), ("pytorch-converted", 82), ("pytorch-operator", 35), ("simple", 5)],
+)
+def test_each_case_passes_or_is_refused_by_name(suite, least_passed, tmp_path):
+    cases = sorted((SUITES / suite).iterdir())
+    with ThreadPoolExecutor(2) as pool:
+        outcomes = list(pool.map(lambda case: (case.name, *outcome(case, tmp_path)), cases))
+    assert [(name, why) for name, kind, why in outcomes if kind == "wrong"] == []
+    assert sum(kind == "passed" for _, kind, _ in outcomes) >= least_passed
