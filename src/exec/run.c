@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "exec/session_parts.h"
+#include "exec/state.h"
 
 typedef struct held_value {
     tensor tensor;
@@ -16,8 +17,9 @@ struct run {
     subgraph_runner subgraphs;
     run_hook *hook;
     void *hook_context;
-    held_value *held; /* By value. */
-    bool *is_running; /* By graph. */
+    held_value *held;  /* By value. */
+    tensor *variables; /* By number; NULL until one is used. */
+    bool *is_running;  /* By graph. */
     size_t depth;
     size_t position;      /* In the main graph's order. */
     const node *previous; /* The last step, whose tensors are still to be dropped. */
@@ -73,8 +75,28 @@ static nnprobe_status fetch(void *context, value_id id, tensor *out, nnprobe_err
     return run_get(context, id, out, err);
 }
 
+static tensor *variable(void *context, value_id number)
+{
+    run *r = context;
+    if (!r->variables)
+        r->variables = calloc(r->model->values.count + 1, sizeof *r->variables);
+    bool exists = r->variables && number >= 0 && (size_t)number < r->model->values.count;
+    return exists ? &r->variables[number] : NULL;
+}
+
+static nnprobe_status begin_states(run *r, const node *n, nnprobe_error *err)
+{
+    for (size_t i = 0; i < n->inputs.count; i++) {
+        value_id id = n->inputs.items[i];
+        if (id != NO_VALUE && model_value(r->model, id)->is_state && !run_peek(r, id))
+            TRY(state_first_contents(model_value(r->model, id), &r->held[id].tensor, err));
+    }
+    return NNPROBE_OK;
+}
+
 static nnprobe_status compute(run *r, const node *n, nnprobe_error *err)
 {
+    TRY(begin_states(r, n, err));
     plan *made;
     TRY(session_plan(r->session, n, &r->source, &made, err));
     tensor *outputs = calloc(n->outputs.count + 1, sizeof *outputs);
@@ -172,7 +194,7 @@ nnprobe_status run_create(session *s, thread_pool *pool, run **out, nnprobe_erro
     TRY_ALLOC(r, err);
     r->session = s;
     r->model = session_model(s);
-    r->subgraphs = (subgraph_runner){r, call_subgraph};
+    r->subgraphs = (subgraph_runner){r, call_subgraph, variable};
     r->source = (value_source){r, describe, fetch, &r->subgraphs, pool};
     r->held = calloc(r->model->values.count + 1, sizeof *r->held);
     r->is_running = calloc(r->model->graphs.count + 1, sizeof *r->is_running);
@@ -192,6 +214,7 @@ void run_destroy(run *r)
     if (r->held)
         run_reset(r);
     free(r->held);
+    free(r->variables);
     free(r->is_running);
     free(r);
 }
@@ -207,6 +230,7 @@ void run_reset(run *r)
     for (size_t i = 0; i < r->model->values.count; i++)
         if (r->held[i].tensor.data)
             run_drop(r, (value_id)i);
+    tensors_release(r->variables, r->model->values.count);
     r->position = 0;
     r->previous = NULL;
     skip_folded(r);

@@ -4,81 +4,103 @@
 
 #include "base/numbers.h"
 
-static int32_t to_fixed(double x, int integer_bits)
+static int32_t saturate(int64_t x, int bits)
 {
-    return (int32_t)llround(ldexp(x, 31 - integer_bits));
+    int64_t most = (INT64_C(1) << (bits - 1)) - 1;
+    return (int32_t)clamp_int(x, -most - 1, most);
 }
 
-static int32_t saturating_shift_left(int32_t x, int shift)
+/* Constants are rounded to 32 bits first. */
+static int32_t constant(double x, int integer_bits, int bits)
 {
-    return (int32_t)clamp_int((int64_t)x * (INT64_C(1) << shift), INT32_MIN, INT32_MAX);
+    return fixed_shift_right(saturate(llround(ldexp(x, 31 - integer_bits)), 32), 32 - bits);
+}
+
+static int32_t one(int bits)
+{
+    return saturate(INT64_MAX, bits);
+}
+
+static int32_t product(int32_t a, int32_t b, int bits)
+{
+    return saturate(((int64_t)a * b + (1 << (bits - 2))) >> (bits - 1), bits);
+}
+
+static int32_t shift_left(int32_t x, int shift, int bits)
+{
+    return saturate(x * (INT64_C(1) << shift), bits);
 }
 
 /* For x in [-1/4, 0), by the Taylor series of degree 4 around -1/8. */
-static int32_t exp_near_zero(int32_t x)
+static int32_t exp_near_zero(int32_t x, int bits)
 {
-    int32_t at_center = to_fixed(exp(-0.125), 0), d = x + (1 << 28);
-    int32_t d2 = fixed_high_product(d, d), d3 = fixed_high_product(d2, d);
-    int32_t d4 = fixed_high_product(d2, d2);
-    int32_t cubic = fixed_high_product(fixed_shift_right(d4, 2) + d3, to_fixed(1.0 / 3, 0));
-    return wrapping_add(at_center,
-                        fixed_high_product(at_center, d + fixed_shift_right(cubic + d2, 1)));
+    int32_t at_center = constant(exp(-0.125), 0, bits), d = x + constant(0.125, 0, bits);
+    int32_t d2 = product(d, d, bits), d3 = product(d2, d, bits), d4 = product(d2, d2, bits);
+    int32_t cubic = product(fixed_shift_right(d4, 2) + d3, constant(1.0 / 3, 0, bits), bits);
+    int32_t rest = product(at_center, d + fixed_shift_right(cubic + d2, 1), bits);
+    return saturate((int64_t)at_center + rest, bits);
 }
 
-int32_t fixed_exp(int32_t x, int integer_bits)
+int32_t fixed_exp(int32_t x, int integer_bits, int bits)
 {
-    if (x == 0)
-        return INT32_MAX;
-    int quarter_bit = 29 - integer_bits;
+    int quarter_bit = bits - 3 - integer_bits;
     int32_t quarter = 1 << quarter_bit, fraction = (x & (quarter - 1)) - quarter;
-    int32_t result = exp_near_zero(saturating_shift_left(fraction, integer_bits));
+    if (x == 0 || x < -128 * (int64_t)quarter)
+        return x == 0 ? one(bits) : 0;
+    int32_t result = exp_near_zero(shift_left(fraction, integer_bits, bits), bits);
     /* Each bit of the whole quarters that remain is one more factor. */
     int64_t quarters = ((int64_t)fraction - x) >> quarter_bit;
-    for (int bit = 0; bit < integer_bits + 2; bit++)
+    for (int bit = 0; quarters >> bit > 0; bit++)
         if (quarters >> bit & 1)
-            result = fixed_high_product(result, to_fixed(exp(-ldexp(0.25, bit)), 0));
+            result = product(result, constant(exp(-ldexp(0.25, bit)), 0, bits), bits);
     return result;
 }
 
-/* Three Newton steps in Q2 towards the reciprocal of (1 + x) / 2. */
-int32_t fixed_reciprocal_of_one_plus(int32_t x)
+/* 2 / (1 + x) in Q2, by three Newton steps. */
+static int32_t twice_reciprocal(int32_t x, int bits)
 {
-    int32_t half = (int32_t)(((int64_t)x + INT32_MAX + 1) / 2);
-    int32_t estimate = to_fixed(48.0 / 17, 2) + fixed_high_product(half, to_fixed(-32.0 / 17, 2));
+    int32_t half = (int32_t)(((int64_t)x + one(bits) + 1) / 2);
+    int32_t estimate = constant(48.0 / 17, 2, bits) + product(half, constant(-32.0 / 17, 2, bits), bits);
     for (int i = 0; i < 3; i++) {
-        int32_t error = (1 << 29) - fixed_high_product(half, estimate);
-        estimate += saturating_shift_left(fixed_high_product(estimate, error), 2);
+        int32_t error = constant(1, 2, bits) - product(half, estimate, bits);
+        estimate += shift_left(product(estimate, error, bits), 2, bits);
     }
-    return saturating_shift_left(estimate, 1);
+    return estimate;
 }
 
-enum { DIFFERENCE_BITS = 5, SUM_BITS = 12 };
-
-void fixed_softmax_table(double scale, int32_t table[256])
+int32_t fixed_reciprocal_of_one_plus(int32_t x, int bits)
 {
-    double factor = fmin(ldexp(scale, 31 - DIFFERENCE_BITS), INT32_MAX);
-    int exponent;
-    fixed_multiplier m = fixed_multiplier_of(frexp(factor, &exponent));
-    m.exponent = (int)max_int(m.exponent + exponent, -31);
-    double radius = floor(ldexp((1 << DIFFERENCE_BITS) - 1, 31 - DIFFERENCE_BITS - m.exponent));
-    for (int d = 0; d < 256; d++)
-        table[d] = d <= radius ? fixed_exp(fixed_multiply(-d, m), DIFFERENCE_BITS) : 0;
+    return shift_left(twice_reciprocal(x, bits), 1, bits);
 }
 
-void fixed_softmax_row(const int32_t table[256], int bits, int32_t *x, size_t count)
+int32_t fixed_sigmoid(int32_t x, int integer_bits, int bits)
 {
-    int64_t peak = INT32_MIN, sum = 0;
-    for (size_t i = 0; i < count; i++)
-        peak = max_int(peak, x[i]);
-    for (size_t i = 0; i < count; i++) {
-        x[i] = table[peak - x[i]];
-        sum += fixed_shift_right(x[i], SUM_BITS);
+    int32_t above = fixed_reciprocal_of_one_plus(fixed_exp(x > 0 ? -x : x, integer_bits, bits), bits);
+    return x == 0 ? constant(0.5, 0, bits) : x > 0 ? above : one(bits) - above;
+}
+
+int32_t fixed_tanh(int32_t x, int integer_bits, int bits)
+{
+    int32_t e = fixed_exp(x > 0 ? -x : x, integer_bits + 1, bits);
+    int32_t size = shift_left(twice_reciprocal(e, bits) - constant(1, 2, bits), 2, bits);
+    return x == 0 ? 0 : x > 0 ? size : -size;
+}
+
+/* Five Newton steps in Q3, after scaling x by a power of 4. */
+fixed_multiplier fixed_inverse_root(int32_t x)
+{
+    if (x <= 1)
+        return (fixed_multiplier){INT32_MAX, 0};
+    int exponent = -11;
+    for (; x >= 1 << 29; x /= 4)
+        exponent--;
+    for (; x < 1 << 27; x *= 4)
+        exponent++;
+    int32_t half = fixed_shift_right(x >> 1, 1), estimate = constant(1, 3, 32);
+    for (int i = 0; i < 5; i++) {
+        int32_t cube = shift_left(product(product(estimate, estimate, 32), estimate, 32), 6, 32);
+        estimate = shift_left(product(constant(1.5, 3, 32), estimate, 32) - product(half, cube, 32), 3, 32);
     }
-    /* The sum is 2^magnitude * (1 + fraction). */
-    int zeros = __builtin_clzll((uint64_t)sum | 1), magnitude = 63 - zeros - (31 - SUM_BITS);
-    int32_t fraction = (int32_t)((uint64_t)sum << zeros >> 32 & INT32_MAX);
-    int32_t reciprocal = fixed_reciprocal_of_one_plus(fraction);
-    int shift = magnitude + 31 - bits;
-    for (size_t i = 0; i < count; i++)
-        x[i] = shift > 31 ? 0 : fixed_shift_right(fixed_high_product(reciprocal, x[i]), shift);
+    estimate = product(estimate, constant(M_SQRT1_2, 0, 32), 32);
+    return exponent > 0 ? (fixed_multiplier){shift_left(estimate, exponent, 32), 0} : (fixed_multiplier){estimate, exponent};
 }

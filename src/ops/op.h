@@ -19,6 +19,9 @@ typedef struct subgraph_runner {
     /* Gives the outputs' values when running, and their types and shapes when inferring. */
     nnprobe_status (*call)(void *context, const graph *g, const tensor *inputs, tensor *outputs,
                            nnprobe_error *err);
+    /* The contents of a variable, numbered like a value, or NULL if there is no such number. It is
+     * itself NULL when inferring. */
+    tensor *(*variable)(void *context, value_id number);
 } subgraph_runner;
 
 typedef struct op_call {

@@ -6,7 +6,7 @@
 #include "base/numbers.h"
 #include "kernels/convert.h"
 #include "kernels/copy.h"
-#include "kernels/fixed_math.h"
+
 #include "kernels/quantize.h"
 #include "ops/direct.h"
 #include "ops/support.h"
@@ -193,42 +193,4 @@ const core_op op_lookup = {
     .dtypes = DTYPE_RANGE(DTYPE_INT8, DTYPE_UINT16),
     .infer = lookup_infer,
     .run = lookup_run,
-};
-
-static nnprobe_status fixed_softmax_infer(const op_call *call, nnprobe_error *err)
-{
-    const fixed_softmax_params *p = call->params;
-    TRY(op_check_axis(0, &call->inputs[0].shape, err));
-    TRY(check_result(p->result, DTYPE_RANGE(DTYPE_INT8, DTYPE_UINT16), err));
-    if (!(p->input_scale >= 0))
-        return error_invalid(err, "the input scale times beta is %g", p->input_scale);
-    return op_result(call, p->result, &call->inputs[0].shape);
-}
-
-static nnprobe_status fixed_softmax_compute(const op_call *call, dtype original, nnprobe_error *err)
-{
-    (void)original, (void)err;
-    const fixed_softmax_params *p = call->params;
-    const tensor *out = &call->outputs[0];
-    size_t count = tensor_count(out), length = (size_t)out->shape.dims[out->shape.rank - 1];
-    int32_t table[256], least = (int32_t)dtype_min(p->result);
-    fixed_softmax_table(p->input_scale, table);
-    memcpy(out->data, call->inputs[0].data, tensor_bytes(out));
-    for (size_t at = 0; at < count; at += length)
-        fixed_softmax_row(table, (int)dtype_bits(p->result), tensor_at(out, at), length);
-    loops_for_cpu()->shift_and_clamp(out->data, least, least, (int32_t)dtype_max(p->result), count);
-    return NNPROBE_OK;
-}
-
-static nnprobe_status fixed_softmax_run(const op_call *call, nnprobe_error *err)
-{
-    return op_run_as(DTYPE_INT32, fixed_softmax_compute, call, err);
-}
-
-const core_op op_fixed_softmax = {
-    .name = "fixed-point softmax",
-    .inputs = {1, 1},
-    .dtypes = DTYPES_BYTE,
-    .infer = fixed_softmax_infer,
-    .run = fixed_softmax_run,
 };

@@ -35,12 +35,4 @@ extern const core_op op_requantize;
 /* (x of 8 or 16 bits, table), giving table[x - the least value of x's type]. No parameters. */
 extern const core_op op_lookup;
 
-/* (8-bit x). LiteRT's fixed-point softmax along the last axis. The result, of 8 or 16 bits, spreads
- * [0, 1) over its type's whole range. */
-typedef struct fixed_softmax_params {
-    dtype result;
-    double input_scale; /* Times beta. */
-} fixed_softmax_params;
-extern const core_op op_fixed_softmax;
-
 #endif

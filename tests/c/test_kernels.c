@@ -154,9 +154,15 @@ TEST(fixed_point_functions_approach_the_real_ones)
 {
     for (int i = 0; i < 100; i++) {
         double x = i / 100.0;
-        assert_near(fixed_exp((int32_t)ldexp(-20 * x, 26), 5) * 0x1p-31, exp(-20 * x), 1e-6);
-        assert_near(fixed_reciprocal_of_one_plus((int32_t)ldexp(x, 31)) * 0x1p-31, 1 / (1 + x),
+        assert_near(fixed_exp((int32_t)ldexp(-20 * x, 26), 5, 32) * 0x1p-31, exp(-20 * x), 1e-6);
+        assert_near(fixed_reciprocal_of_one_plus((int32_t)ldexp(x, 31), 32) * 0x1p-31, 1 / (1 + x),
                     1e-8);
+        assert_near(fixed_tanh(600 * i - 30000, 3, 16) * 0x1p-15, tanh((600 * i - 30000) * 0x1p-12),
+                    5e-4);
+        assert_near(fixed_sigmoid(600 * i - 30000, 3, 16) * 0x1p-15,
+                    1 / (1 + exp((30000 - 600 * i) * 0x1p-12)), 5e-4);
+        fixed_multiplier root = fixed_inverse_root(i * i + 1);
+        assert_near(ldexp(root.mantissa, root.exponent - 31), 1 / sqrt(i * i + 1), 1e-6);
     }
 }
 

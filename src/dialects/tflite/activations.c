@@ -3,7 +3,7 @@
 
 #include "dialects/tflite/tables.h"
 #include "ops/elementwise.h"
-#include "ops/quantize.h"
+#include "ops/fixed_rows.h"
 
 enum { RELU, RELU6, RELU_N1_TO_1, RELU_0_TO_1 };
 
@@ -52,7 +52,26 @@ static void plan_square(planner *p)
 {
     const slot *x = real_input(p, 0);
     require_one_type(p, 1);
-    finish_real(p, plan_binary(p, BINARY_MULTIPLY, x, x));
+    finish_real(p, plan_times(p, x, x));
+}
+
+/* The bounds move a little, so that 0 is one of the levels. */
+static void plan_fake_quant(planner *p)
+{
+    int64_t bits = attribute_int(p, "num_bits", 0);
+    float low = (float)attribute_float(p, "min", 0), high = (float)attribute_float(p, "max", 0);
+    plan_supports(p, !attribute_int(p, "narrow_range", 0), "narrow_range is not supported");
+    if (!plan_require(p, bits >= 1 && bits <= 16 && low < high,
+                      "%lld bits from %g to %g are not a range", (long long)bits, low, high))
+        return;
+    float most = (float)((1 << bits) - 1), scale = (high - low) / most;
+    float zero = fminf(fmaxf(roundf(-low / scale), 0), most), least = -zero * scale;
+    const slot *x = plan_clamp(p, real_input(p, 0), least, (most - zero) * scale);
+    x = plan_binary_number(p, BINARY_MULTIPLY, plan_binary_number(p, BINARY_SUBTRACT, x, least),
+                           1 / scale);
+    x = plan_unary(p, UNARY_FLOOR, plan_binary_number(p, BINARY_ADD, x, 0.5));
+    finish_real(p, plan_binary_number(p, BINARY_ADD,
+                                      plan_binary_number(p, BINARY_MULTIPLY, x, scale), least));
 }
 
 static bool spans_unit_range(affine q)
@@ -67,7 +86,8 @@ static void plan_softmax_rule(planner *p)
     double beta = attribute_float(p, "beta", 0);
     int axis = plan_axis(p, -1, x->shape.rank);
     p->traits.has_fixed_range = true;
-    if (dtype_in(x->dtype, DTYPES_BYTE) && (!is_circle(p) || spans_unit_range(output_affine(p)))) {
+    if (is_quantized(x) &&
+        (!is_circle(p) || (x->dtype != DTYPE_INT16 && spans_unit_range(output_affine(p))))) {
         fixed_softmax_params params = {output_affine(p).dtype, beta * input_affine(p, 0).scale};
         finish(p, 0, PLAN_STEP(p, &op_fixed_softmax, &params, x));
     } else if (require_one_type(p, 1)) {
@@ -91,6 +111,7 @@ static const rule RULES[] = {
     {"COS", plan_function, 1, .variant = UNARY_COS},
     {"ELU", plan_function, 1, ROLE_ACTIVATION, .variant = UNARY_ELU},
     {"EXP", plan_function, 1, .variant = UNARY_EXP},
+    {"FAKE_QUANT", plan_fake_quant, 1},
     {"FLOOR", plan_function, 1, .variant = UNARY_FLOOR},
     {"GELU", plan_gelu, 1, ROLE_ACTIVATION},
     {"HARD_SWISH", plan_function, 1, ROLE_ACTIVATION, .variant = UNARY_HARD_SWISH},

@@ -32,19 +32,12 @@ static const slot *aligned_sum(planner *p, binary_function f, int headroom, doub
                        aligned_input(p, 1, headroom, b / common));
 }
 
-/* NaN unless the scale is a power of two, as LiteRT judges it. */
-static double exponent_of(affine q)
-{
-    float exponent = logf(q.scale) * (1 / logf(2));
-    return fabsf(exponent - roundf(exponent)) < 1e-3F && q.zero == 0 ? roundf(exponent) : NAN;
-}
-
 /* An older int16 kernel, which only shifts. False if it does not apply. */
 static bool finish_shifted_sum(planner *p)
 {
-    double out = exponent_of(output_affine(p));
-    double shifts[2] = {exponent_of(input_affine(p, 0)) - out,
-                        exponent_of(input_affine(p, 1)) - out};
+    double out = power_of_two_exponent(output_affine(p));
+    double shifts[2] = {power_of_two_exponent(input_affine(p, 0)) - out,
+                        power_of_two_exponent(input_affine(p, 1)) - out};
     if (isnan(shifts[0] + shifts[1]) || !attribute_int(p, "pot_scale_int16", 0) || is_circle(p))
         return false;
     const slot *a = plan_rescaled(p, plan_input(p, 0), 0, exp2(shifts[0]), RESCALE_FLOAT64);
@@ -78,9 +71,8 @@ static void plan_product(planner *p)
     require_one_type(p, 2);
     read_fused_activation(p);
     affine a = input_affine(p, 0), b = input_affine(p, 1);
-    const slot *product =
-        plan_binary(p, BINARY_MULTIPLY, plan_centered(p, plan_input(p, 0), a.zero),
-                    plan_centered(p, plan_input(p, 1), b.zero));
+    const slot *product = plan_times(p, plan_centered(p, plan_input(p, 0), a.zero),
+                                     plan_centered(p, plan_input(p, 1), b.zero));
     finish_with_factor(p, product, 0, a.scale * b.scale / output_affine(p).scale);
 }
 
@@ -90,11 +82,10 @@ static void plan_squared_difference(planner *p)
     if (plan_input(p, 0)->dtype == DTYPE_INT8) {
         double scale;
         const slot *d = aligned_sum(p, BINARY_SUBTRACT, 7, &scale);
-        finish_with_factor(p, plan_binary(p, BINARY_MULTIPLY, d, d), 0,
-                           scale * scale / output_affine(p).scale);
+        finish_with_factor(p, plan_times(p, d, d), 0, scale * scale / output_affine(p).scale);
     } else {
         const slot *d = plan_on_inputs(p, BINARY_SUBTRACT);
-        finish_real(p, plan_binary(p, BINARY_MULTIPLY, d, d));
+        finish_real(p, plan_times(p, d, d));
     }
 }
 
@@ -131,8 +122,7 @@ static void plan_prelu(planner *p)
     require_one_type(p, 2);
     affine in = input_affine(p, 0), alpha = input_affine(p, 1), out = output_affine(p);
     const slot *x = plan_centered(p, plan_input(p, 0), in.zero);
-    const slot *product =
-        plan_binary(p, BINARY_MULTIPLY, x, plan_centered(p, plan_input(p, 1), alpha.zero));
+    const slot *product = plan_times(p, x, plan_centered(p, plan_input(p, 1), alpha.zero));
     const slot *below =
         plan_rescaled(p, product, 0, in.scale * alpha.scale / out.scale, RESCALE_DOUBLE_ROUNDING);
     const slot *above = plan_rescaled(p, x, 0, in.scale / out.scale, RESCALE_DOUBLE_ROUNDING);

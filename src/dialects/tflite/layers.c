@@ -1,174 +1,240 @@
-/* Convolutions, fully connected layers and pooling. */
-#include "dialects/tflite/operands.h"
-#include "ops/conv.h"
-#include "ops/pool.h"
+/* Convolutions, fully connected layers and matrix products. */
+#include "dialects/tflite/hybrid.h"
+#include "dialects/tflite/windows.h"
+#include "dialects/transposed_conv.h"
 
-enum { DATA, WEIGHTS, BIAS };
+enum { CONV, DEPTHWISE, TRANSPOSED, FULLY_CONNECTED, MATMUL };
 
-/* Reads the strides and padding of a window over height and width. */
-static window read_window(planner *p, const slot *x, dim height, dim width)
+/* Every kind of layer is one convolution with its channels last. */
+typedef struct layer {
+    conv_params conv;
+    const slot *x, *weights, *bias;
+    size_t data_input;
+    const shape *result; /* NULL for the convolution's own shape. */
+} layer;
+
+enum { WEIGHTS = 1 };
+
+static layer layer_of(planner *p, size_t data_input, int bias_input, permutation weight_order)
 {
-    window w = {.rank = 2,
-                .size = {height, width},
-                .stride = {attribute_int(p, "stride_h", 0), attribute_int(p, "stride_w", 0)},
-                .dilation = {attribute_int(p, "dilation_h_factor", 1),
-                             attribute_int(p, "dilation_w_factor", 1)}};
-    bool is_same = ATTRIBUTE_CHOICE(p, "padding", "SAME", "VALID") == 0;
-    for (int axis = 0; axis < w.rank && require_known(p, w.size[axis]) && is_same; axis++)
-        plan_check(p, window_pad_same(&w, axis, x->shape.dims[axis + 1], true, plan_error(p)));
-    p->traits.window = w;
-    p->traits.channels = CHANNELS_LAST;
-    return w;
+    layer l = {.conv = {.channels = CHANNELS_LAST, .groups = 1, .weight_order = weight_order},
+               .x = plan_input(p, data_input),
+               .weights = plan_input(p, WEIGHTS),
+               .bias = bias_input < 0 ? NULL : plan_input(p, (size_t)bias_input),
+               .data_input = data_input};
+    p->traits.layer = (layer_traits){true, data_input, WEIGHTS, l.bias ? bias_input : -1, weight_order, 1};
+    read_fused_activation(p);
+    return l;
 }
 
-static const quantization *weight_scales(planner *p, const conv_params *conv)
+/* `zero_point` is NULL for floats. */
+static const slot *plan_products(planner *p, const layer *l, const slot *zero_point)
 {
-    const quantization *q = input_scales(p, WEIGHTS);
-    int axis = conv->weight_order.axes[0];
-    bool is_usable =
-        q &&
-        plan_supports(p, q->count == 1 || (q->axis == axis && q->block_size == 0),
-                      "the weights' scales run along axis %d, but the output channels are axis %d",
-                      q->axis, axis);
-    return is_usable ? q : NULL;
+    if (p->variant == TRANSPOSED)
+        return plan_transposed_conv(p, &l->conv, l->result->dims + 1, l->x, l->weights, l->bias, zero_point);
+    if (zero_point)
+        return PLAN_STEP(p, &op_integer_conv, &l->conv, l->x, l->weights, l->bias, zero_point);
+    return PLAN_STEP(p, &op_conv, &l->conv, l->x, l->weights, l->bias);
 }
 
-static rescaling rescaling_of(planner *p, const conv_params *conv, const slot *sums)
+/* Each group of a batched matrix product is one matrix of the result. */
+static const slot *plan_shaped(planner *p, const layer *l, const slot *y)
 {
-    const slot *bias = plan_input(p, BIAS);
-    if (conv->window.rank == 0)
+    if (p->variant == MATMUL && l->conv.groups > 1) {
+        y = plan_reshape(p, y, SHAPE(y->shape.dims[0], l->conv.groups, dim_divide(y->shape.dims[1], l->conv.groups)));
+        y = plan_move_axis(p, y, 1, 0);
+    }
+    return l->result ? plan_reshape(p, y, l->result) : y;
+}
+
+static rescaling rescaling_of(planner *p, const layer *l, const slot *sums)
+{
+    if (p->variant == FULLY_CONNECTED)
         return RESCALE_FLOAT64;
-    bool is_wide =
-        sums->dtype == DTYPE_INT64 && (is_circle(p) || !bias || bias->dtype == DTYPE_INT64);
+    bool is_wide = sums->dtype == DTYPE_INT64 && (is_circle(p) || !l->bias || l->bias->dtype == DTYPE_INT64);
     return is_wide ? RESCALE_SHORT_MULTIPLIER : RESCALE_DOUBLE_ROUNDING;
 }
 
-static void finish_integer_layer(planner *p, conv_params *conv, const slot *x, const shape *result)
+/* As in LiteRT, several scales mean one per output channel, whatever axis the file names. */
+static void finish_integer_layer(planner *p, layer *l)
 {
-    affine in = input_affine(p, DATA), out = output_affine(p);
-    const quantization *q = weight_scales(p, conv);
+    affine in = input_affine(p, l->data_input), out = output_affine(p);
+    const quantization *q = input_scales(p, WEIGHTS);
     double *factors = q ? PLAN_NEW(p, double, q->count) : NULL;
-    if (!factors)
+    if (!factors || !plan_supports(p, q->block_size == 0, "weights in blocks need a float input"))
         return;
-    const slot *weights = plan_input(p, WEIGHTS);
-    /* LiteRT's signed convolutions take the weights' zero point to be 0 without looking. */
-    if (weights->dtype == DTYPE_UINT8 || conv->window.rank == 0 || is_circle(p)) {
-        conv->weight_zero_points = q->zero_points;
-        conv->weight_zero_point_count = q->count;
+    /* Signed convolutions take the weights' zero point to be 0 without looking. */
+    if (dtype_min(l->weights->dtype) == 0 || p->variant == MATMUL || (p->variant == FULLY_CONNECTED && q->count == 1)) {
+        l->conv.weight_zero_points = q->zero_points;
+        l->conv.weight_zero_point_count = q->count;
     }
-    const slot *sums = PLAN_STEP(p, &op_integer_conv, conv, x, weights, plan_input(p, BIAS),
-                                 plan_scalar(p, DTYPE_INT32, in.zero));
-    bool multiplies_floats = in.dtype == DTYPE_UINT8 && q->count == 1 && conv->window.rank > 0;
+    const slot *sums = plan_shaped(p, l, plan_products(p, l, plan_scalar(p, DTYPE_INT32, in.zero)));
+    bool multiplies_floats = p->variant == MATMUL || (in.dtype == DTYPE_UINT8 && q->count == 1 && p->variant != FULLY_CONNECTED);
     for (size_t i = 0; i < q->count; i++)
-        factors[i] =
-            (multiplies_floats ? in.scale * q->scales[i] : (double)in.scale * q->scales[i]) /
-            out.scale;
-    finish_scaled(p, result ? plan_reshape(p, sums, result) : sums,
-                  (output_scaling){rescaling_of(p, conv, sums), factors, q->count});
+        factors[i] = (multiplies_floats ? in.scale * q->scales[i] : (double)in.scale * q->scales[i]) / out.scale;
+    finish_scaled(p, sums, (output_scaling){rescaling_of(p, l, sums), factors, q->count});
 }
 
-/* `result` is the output's shape, if that is not the convolution's. */
-static void finish_layer(planner *p, conv_params *conv, const slot *x, const shape *result)
+static bool quantizes_asymmetrically(planner *p, const quantization *q)
 {
-    const slot *weights = plan_input(p, WEIGHTS), *bias = plan_input(p, BIAS);
-    p->traits.layer =
-        (layer_traits){true, DATA, WEIGHTS, bias ? BIAS : -1, conv->weight_order, conv->groups};
-    read_fused_activation(p);
-    bool is_float = dtype_is_float(x->dtype);
-    if (dtype_is_float(weights->dtype) != is_float ||
-        (bias && dtype_is_float(bias->dtype) != is_float) ||
-        dtype_is_float(plan_declared_output(p, 0)->dtype) != is_float) {
-        refuse_types(p);
-    } else if (is_float) {
-        const slot *y = PLAN_STEP(p, &op_conv, conv, x, weights, bias);
-        finish_real(p, result ? plan_reshape(p, y, result) : y);
-    } else {
-        finish_integer_layer(p, conv, x, result);
-    }
+    for (size_t i = 1; p->variant == CONV && q && i < q->count; i++)
+        if (q->scales[i] != q->scales[0])
+            return true;
+    return p->variant == DEPTHWISE || attribute_int(p, "asymmetric_quantize_inputs", 0);
 }
 
-enum { ORDINARY, DEPTHWISE };
+static void finish_hybrid_layer(planner *p, const layer *l)
+{
+    const quantization *q = input_scales(p, WEIGHTS);
+    const slot *y = plan_hybrid_conv(p, &l->conv, l->x, l->weights, q, quantizes_asymmetrically(p, q));
+    if (l->bias)
+        y = plan_binary(p, BINARY_ADD, y, plan_reshape(p, l->bias, SHAPE(y->shape.dims[y->shape.rank - 1])));
+    finish_real(p, plan_shaped(p, l, y));
+}
+
+static void finish_layer(planner *p, layer *l)
+{
+    bool is_float = dtype_is_float(l->x->dtype);
+    bool others_agree = dtype_is_float(plan_declared_output(p, 0)->dtype) == is_float &&
+                        (!l->bias || dtype_is_float(l->bias->dtype) == is_float);
+    if (others_agree && is_hybrid(l->x, l->weights) && p->variant != TRANSPOSED)
+        finish_hybrid_layer(p, l);
+    else if (!others_agree || dtype_is_float(l->weights->dtype) != is_float)
+        refuse_types(p);
+    else if (is_float)
+        finish_real(p, plan_shaped(p, l, plan_products(p, l, NULL)));
+    else
+        finish_integer_layer(p, l);
+}
+
+/* `image` is what the window slides over. */
+static void finish_convolution(planner *p, layer *l, const shape *image)
+{
+    int rank = l->conv.weight_order.rank;
+    if (!require_rank(p, l->x, rank, "input") || !require_rank(p, l->weights, rank, "weights"))
+        return;
+    shape filters = shape_permute(&l->weights->shape, &l->conv.weight_order);
+    dim channels = l->x->shape.dims[rank - 1], per_group = filters.dims[rank - 1];
+    l->conv.window = read_window(p, image, filters.dims + 1);
+    if (require_known(p, channels) && require_known(p, per_group) && per_group > 0 && channels > per_group)
+        p->traits.layer.groups = l->conv.groups = channels / per_group;
+    finish_layer(p, l);
+}
 
 /* Weights are [output, height, width, input], or [1, height, width, output] if depthwise. */
 static void plan_conv_2d(planner *p)
 {
-    const slot *x = plan_input(p, DATA), *weights = plan_input(p, WEIGHTS);
-    if (!require_rank(p, x, 4, "input") || !require_rank(p, weights, 4, "weights"))
-        return;
-    const dim *sizes = weights->shape.dims;
-    dim channels = x->shape.dims[3], per_group = p->variant == DEPTHWISE ? 1 : sizes[3];
-    conv_params conv = {
-        .channels = CHANNELS_LAST,
-        .window = read_window(p, x, sizes[1], sizes[2]),
-        .weight_order =
-            p->variant == DEPTHWISE ? *PERMUTATION(3, 1, 2, 0) : permutation_identity(4),
-        .groups = dim_divide(channels, per_group),
-    };
-    if (per_group == 0 || conv.groups == 0)
-        conv.groups = 1;
-    if (require_known(p, conv.groups))
-        finish_layer(p, &conv, x, NULL);
+    layer l = layer_of(p, 0, 2, p->variant == DEPTHWISE ? *PERMUTATION(3, 1, 2, 0) : permutation_identity(4));
+    finish_convolution(p, &l, &l.x->shape);
+}
+
+/* Weights are [depth, height, width, input, output]. */
+static void plan_conv_3d(planner *p)
+{
+    layer l = layer_of(p, 0, 2, *PERMUTATION(4, 0, 1, 2, 3));
+    finish_convolution(p, &l, &l.x->shape);
+}
+
+/* The padding is that of a convolution over the result. */
+static void plan_transpose_conv(planner *p)
+{
+    layer l = layer_of(p, 2, 3, permutation_identity(4));
+    shape result = plan_shape_of(p, plan_peek_dims(p, plan_input(p, 0)));
+    l.result = &result;
+    if (plan_require(p, result.rank == 4, "the output's shape has %d axes instead of 4", result.rank))
+        finish_convolution(p, &l, &result);
+    /* The traits can only describe windows that slide over the input. */
+    p->traits.window = (window){0};
+    p->traits.layer = (layer_traits){0};
 }
 
 static void plan_fully_connected(planner *p)
 {
-    const slot *x = plan_input(p, DATA), *weights = plan_input(p, WEIGHTS);
+    layer l = layer_of(p, 0, 2, permutation_identity(2));
     ATTRIBUTE_CHOICE(p, "weights_format", "DEFAULT");
-    if (!require_rank(p, weights, 2, "weights"))
+    if (!require_rank(p, l.weights, 2, "weights"))
         return;
-    dim outputs = weights->shape.dims[0], inputs = weights->shape.dims[1];
-    shape rows = plan_complete_shape(p, &x->shape, *SHAPE(-1, inputs)), result = rows;
-    if (attribute_int(p, "keep_num_dims", 0) && x->shape.rank > 0) {
-        result = x->shape;
-        plan_require(p, !dims_differ(result.dims[result.rank - 1], inputs),
-                     "an input of %s does not fit weights of %s", shape_format(&x->shape).text,
-                     shape_format(&weights->shape).text);
+    dim outputs = l.weights->shape.dims[0], inputs = l.weights->shape.dims[1];
+    shape rows = plan_complete_shape(p, &l.x->shape, *SHAPE(-1, inputs)), result = rows;
+    if (attribute_int(p, "keep_num_dims", 0) && l.x->shape.rank > 0) {
+        result = l.x->shape;
+        plan_require(p, !dims_differ(result.dims[result.rank - 1], inputs), "an input of %s does not fit weights of %s",
+                     shape_format(&l.x->shape).text, shape_format(&l.weights->shape).text);
     }
     result.dims[result.rank - 1] = outputs;
-    conv_params conv = {
-        .channels = CHANNELS_LAST, .groups = 1, .weight_order = permutation_identity(2)};
-    finish_layer(p, &conv, plan_reshape(p, x, &rows), &result);
+    l.x = plan_reshape(p, l.x, &rows);
+    l.result = &result;
+    finish_layer(p, &l);
 }
 
-enum { L2_POOL = POOL_AVERAGE_PADDED + 1 };
-
-static const slot *plan_pool_step(planner *p, pool_kind kind, const slot *x)
+/* The operand broadcast to `batch`, as [matrix, rows or columns of the result, depth]. */
+static const slot *stacked(planner *p, const slot *x, bool depth_is_last, shape batch)
 {
-    pool_params params = {kind, CHANNELS_LAST, p->traits.window};
-    return PLAN_STEP(p, &op_pool, &params, x);
+    int rank = x->shape.rank;
+    x = depth_is_last ? x : plan_move_axis(p, x, rank - 1, rank - 2);
+    if (!plan_ok(p))
+        return x;
+    dim count = shape_product(&batch, 0, batch.rank), side = x->shape.dims[rank - 2], depth = x->shape.dims[rank - 1];
+    batch.dims[batch.rank++] = side;
+    batch.dims[batch.rank++] = depth;
+    return plan_reshape(p, plan_broadcast(p, x, &batch), SHAPE(count, side, depth));
 }
 
-static void plan_pool_2d(planner *p)
+static const slot *merge_axes(planner *p, const slot *x, int split)
 {
-    const slot *x = plan_input(p, 0);
-    if (!require_rank(p, x, 4, "input") || !require_one_type(p, 1))
+    return plan_reshape(p, x, SHAPE(shape_product(&x->shape, 0, split), shape_product(&x->shape, split, 3)));
+}
+
+static shape batch_of(const shape *s)
+{
+    shape batch = *s;
+    batch.rank -= 2;
+    return batch;
+}
+
+/* With integer weights, each matrix of them becomes one group of a convolution. */
+static void finish_integer_matmul(planner *p, layer *l, bool flips_x, bool flips_weights)
+{
+    shape own = batch_of(&l->weights->shape), result = batch_of(&l->x->shape);
+    plan_check(p, shape_broadcast(&result, &own, &result, plan_error(p)));
+    bool is_shared = shape_product(&own, 0, own.rank) == 1;
+    const slot *x = stacked(p, l->x, !flips_x, result);
+    const slot *weights = stacked(p, l->weights, flips_weights, is_shared ? own : result);
+    l->conv.groups = weights->shape.dims[0];
+    l->conv.weight_order = permutation_identity(2);
+    if (!require_known(p, l->conv.groups) ||
+        !plan_supports(p, is_shared || !is_hybrid(l->x, l->weights), "a float input needs one matrix of integer weights, not several"))
         return;
-    read_window(p, x, attribute_int(p, "filter_height", 0), attribute_int(p, "filter_width", 0));
-    read_fused_activation(p);
-    bool rescales = is_circle(p) &&
-                    !quantization_equal(x->quantization, plan_declared_output(p, 0)->quantization);
-    if (p->variant == L2_POOL) {
-        x = real_input(p, 0);
-        x = plan_pool_step(p, POOL_AVERAGE, plan_binary(p, BINARY_MULTIPLY, x, x));
-        finish_real(p, plan_unary(p, UNARY_SQRT, x));
-    } else if (!is_quantized(x) || rescales) {
-        finish_real(p, plan_pool_step(p, p->variant, real_input(p, 0)));
-    } else {
-        int64_t low, high;
-        stored_bounds(p, output_affine(p), &low, &high);
-        x = plan_pool_step(p, p->variant, x);
-        bool clamps = low > dtype_min(x->dtype) || high < dtype_max(x->dtype);
-        finish(p, 0, clamps ? plan_clamp(p, x, (double)low, (double)high) : x);
-    }
+    result.dims[result.rank++] = x->shape.dims[1];
+    result.dims[result.rank++] = weights->shape.dims[1];
+    l->x = is_shared ? merge_axes(p, x, 2) : merge_axes(p, plan_move_axis(p, x, 1, 0), 1);
+    l->weights = merge_axes(p, weights, 2);
+    l->result = &result;
+    finish_layer(p, l);
+}
+
+static void plan_batch_matmul(planner *p)
+{
+    bool flips_x = attribute_int(p, "adj_x", 0), flips_weights = attribute_int(p, "adj_y", 0);
+    const shape *stored = &plan_input(p, WEIGHTS)->shape;
+    int rank = stored->rank;
+    if (!plan_require(p, rank >= 2 && plan_input(p, 0)->shape.rank >= 2, "both inputs need at least 2 axes"))
+        return;
+    layer l = layer_of(p, 0, -1, permutation_move(rank, flips_weights ? rank - 2 : rank - 1, 0));
+    p->traits.layer.present = !flips_x && shape_product(stored, 0, rank - 2) == 1;
+    if (dtype_is_integer(l.weights->dtype))
+        finish_integer_matmul(p, &l, flips_x, flips_weights);
+    else if (require_one_type(p, 2))
+        finish_real(p, plan_matmul(p, l.x, l.weights, flips_x, flips_weights));
 }
 
 static const rule RULES[] = {
-    {"AVERAGE_POOL_2D", plan_pool_2d, 1, .variant = POOL_AVERAGE},
-    {"CONV_2D", plan_conv_2d, 2, .variant = ORDINARY},
+    {"BATCH_MATMUL", plan_batch_matmul, 2, .variant = MATMUL},
+    {"CONV_2D", plan_conv_2d, 2, .variant = CONV},
+    {"CONV_3D", plan_conv_3d, 2, .variant = CONV},
     {"DEPTHWISE_CONV_2D", plan_conv_2d, 2, .variant = DEPTHWISE},
-    {"FULLY_CONNECTED", plan_fully_connected, 2},
-    {"L2_POOL_2D", plan_pool_2d, 1, .variant = L2_POOL},
-    {"MAX_POOL_2D", plan_pool_2d, 1, .variant = POOL_MAXIMUM},
+    {"FULLY_CONNECTED", plan_fully_connected, 2, .variant = FULLY_CONNECTED},
+    {"TRANSPOSE_CONV", plan_transpose_conv, 3, .variant = TRANSPOSED},
 };
 
 const rule_family tflite_layers = {RULES, COUNT_OF(RULES)};

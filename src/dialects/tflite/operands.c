@@ -16,7 +16,7 @@ static const quantization *scales_of(planner *p, const value *v)
                : NULL;
 }
 
-static affine affine_of(planner *p, const value *v)
+affine affine_of(planner *p, const value *v)
 {
     const quantization *q = scales_of(p, v);
     bool is_usable =
@@ -55,6 +55,12 @@ affine output_affine(planner *p)
 const quantization *input_scales(planner *p, size_t index)
 {
     return scales_of(p, declared_input(p, index));
+}
+
+double power_of_two_exponent(affine q)
+{
+    float exponent = logf(q.scale) * (1 / logf(2));
+    return fabsf(exponent - roundf(exponent)) < 1e-3F && q.zero == 0 ? roundf(exponent) : NAN;
 }
 
 void refuse_types(planner *p)
@@ -158,6 +164,11 @@ const slot *plan_rescaled(planner *p, const slot *x, int32_t zero, double factor
 {
     return plan_requantized(p, x, (output_scaling){how, &factor, 1, zero}, (affine){DTYPE_INT32},
                             INT32_MIN, INT32_MAX);
+}
+
+const slot *plan_saturated(planner *p, const slot *x, dtype type)
+{
+    return plan_clamp(p, x, (double)dtype_min(type), (double)dtype_max(type));
 }
 
 const slot *real_input(planner *p, size_t index)

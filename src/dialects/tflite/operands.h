@@ -27,10 +27,14 @@ static inline bool is_quantized(const slot *x)
 }
 
 /* These fail, and give a scale of 1, unless there is one positive scale. */
+affine affine_of(planner *p, const value *v);
 affine input_affine(planner *p, size_t index);
 affine output_affine(planner *p);
 /* Fails, and gives NULL, if the input has no scales. */
 const quantization *input_scales(planner *p, size_t index);
+
+/* NaN unless the zero point is 0 and the scale is a power of two, as LiteRT judges it. */
+double power_of_two_exponent(affine q);
 
 /* That the first `count` inputs and the output have one type. */
 bool require_one_type(planner *p, size_t count);
@@ -46,12 +50,19 @@ int input_axis(planner *p, size_t index, int rank);
  * finish a node find them. */
 void read_fused_activation(planner *p);
 
+static inline const slot *plan_times(planner *p, const slot *a, const slot *b)
+{
+    return plan_binary(p, BINARY_MULTIPLY, a, b);
+}
+
 const slot *plan_dequantized(planner *p, const slot *x, const quantization *q);
 const slot *plan_quantized(planner *p, const slot *x, const quantization *q);
 /* x - zero, as int32. */
 const slot *plan_centered(planner *p, const slot *x, int32_t zero);
 /* (x - zero) * factor, as int32. */
 const slot *plan_rescaled(planner *p, const slot *x, int32_t zero, double factor, rescaling how);
+/* Clamped to the range of `type`, but not cast to it. */
+const slot *plan_saturated(planner *p, const slot *x, dtype type);
 
 /* The input, for an operator without integer arithmetic of its own. In Circle a quantized input is
  * dequantized, and finish_real quantizes the result; in TFLite it is refused. */

@@ -4,8 +4,10 @@
 #include "dialects/dialect.h"
 
 static const rule_family *const FAMILIES[] = {
-    &tflite_layers,  &tflite_arithmetic,  &tflite_activations, &tflite_movement,
-    &tflite_slicing, &tflite_conversions, &tflite_reductions,
+    &tflite_layers,        &tflite_arithmetic,  &tflite_activations, &tflite_movement,
+    &tflite_slicing,       &tflite_conversions, &tflite_reductions,  &tflite_pooling,
+    &tflite_normalization, &tflite_resizing,    &tflite_control,     &tflite_recurrent,
+    &tflite_lstm,
 };
 
 const rule *tflite_rule(const node *n)

@@ -70,6 +70,15 @@ static nnprobe_status read_custom_options(tflite_reader *r, fb_table table, node
     return tflite_unfold_options(r, a->name, n);
 }
 
+/* Tensors that only say how an operator's inner results are quantized. */
+static nnprobe_status read_intermediates(tflite_reader *r, fb_table table, node *n)
+{
+    const schema_field *field = schema_field_of(r->operator_schema, TFLITE_OPERATOR_INTERMEDIATES);
+    if (fb_list(r->fb, table, field->number, field->type).count == 0)
+        return r->fb->status;
+    return fb_add_attributes(r->m, r->fb, table, &(schema_table){.fields = field, .count = 1}, n);
+}
+
 nnprobe_status tflite_read_operator(tflite_reader *r, const tflite_tensors *tensors, fb_table table,
                                     node *n)
 {
@@ -80,5 +89,6 @@ nnprobe_status tflite_read_operator(tflite_reader *r, const tflite_tensors *tens
     TRY(read_options(r, table, TFLITE_OPERATOR_BUILTIN_OPTIONS, n));
     TRY(read_options(r, table, TFLITE_OPERATOR_BUILTIN_OPTIONS_2, n));
     TRY(tflite_unfold_options(r, "composite_attributes", n));
+    TRY(read_intermediates(r, table, n));
     return read_custom_options(r, table, n);
 }

@@ -1,0 +1,106 @@
+/* Subgraphs and variables. */
+#include "dialects/tflite/operands.h"
+#include "ops/control_flow.h"
+#include "ops/variables.h"
+
+static const graph *subgraph(planner *p, const char *name)
+{
+    int64_t index = attribute_int(p, name, 0);
+    bool exists = index >= 0 && (size_t)index < p->model->graphs.count;
+    return plan_require(p, exists, "subgraph %lld does not exist", (long long)index)
+               ? p->model->graphs.items[index]
+               : NULL;
+}
+
+/* Gives the step the node's inputs after `omitted` omitted ones, and takes all outputs from it. */
+static void finish_with_step(planner *p, const core_op *op, const void *params, size_t params_size,
+                             size_t omitted)
+{
+    size_t input_count = omitted + p->node->inputs.count, output_count = p->node->outputs.count;
+    const slot **inputs = PLAN_NEW(p, const slot *, input_count),
+               **outputs = PLAN_NEW(p, const slot *, output_count);
+    if (!inputs || !outputs)
+        return;
+    for (size_t i = omitted; i < input_count; i++) {
+        inputs[i] = plan_input(p, i - omitted);
+        plan_require(p, inputs[i], "input %zu is missing", i - omitted);
+    }
+    plan_emit_many(p, (step_request){op, params, params_size, inputs, input_count}, outputs,
+                   output_count);
+    for (size_t i = 0; i < output_count; i++)
+        plan_output(p, i, outputs[i]);
+}
+
+static void finish_with_call(planner *p, const char *name)
+{
+    call_params params = {subgraph(p, name)};
+    finish_with_step(p, &op_call_graph, &params, sizeof params, 0);
+}
+
+static void plan_composite(planner *p)
+{
+    finish_with_call(p, "decomposition_subgraph_index");
+}
+
+/* Variables last for one sample, so this is once per sample. */
+static void plan_call_once(planner *p)
+{
+    plan_supports(p, p->node->owner == p->model->main, "it is supported only in the main graph");
+    finish_with_call(p, "init_subgraph_index");
+}
+
+static void plan_if(planner *p)
+{
+    branch_params params = {subgraph(p, "then_subgraph_index"), subgraph(p, "else_subgraph_index")};
+    finish_with_step(p, &op_branch, &params, sizeof params, 0);
+}
+
+static bool has_same_text(const node *a, const node *b, const char *name)
+{
+    const attribute *texts[] = {node_attribute(a, name), node_attribute(b, name)};
+    const char *own[2];
+    for (int i = 0; i < 2; i++)
+        own[i] = texts[i] && texts[i]->kind == ATTRIBUTE_STRINGS && texts[i]->count == 1
+                     ? texts[i]->strings[0]
+                     : "";
+    return strcmp(own[0], own[1]) == 0;
+}
+
+/* A variable's number is that of the first value in the model that is a handle to it. */
+static void plan_variable_handle(planner *p)
+{
+    for (size_t id = 0; id < p->model->values.count; id++) {
+        const node *other = p->model->values.items[id]->producer;
+        if (other && strcmp(other->op, p->node->op) == 0 &&
+            has_same_text(other, p->node, "container") &&
+            has_same_text(other, p->node, "shared_name")) {
+            plan_output(p, 0, plan_scalar(p, DTYPE_INT32, (double)id));
+            return;
+        }
+    }
+}
+
+static void plan_read_variable(planner *p)
+{
+    if (plan_require(p, p->node->outputs.count == 1, "it needs one output"))
+        finish_with_step(p, &op_read_variable, NULL, 0, 0);
+}
+
+static void plan_assign_variable(planner *p)
+{
+    if (plan_require(p, p->node->outputs.count == 0, "it cannot have outputs"))
+        finish_with_step(p, &op_assign_variable, NULL, 0, 0);
+}
+
+enum { RUNS_LATE = RULE_KEEPS_TYPES | RULE_NEVER_FOLDS };
+
+static const rule RULES[] = {
+    {"ASSIGN_VARIABLE", plan_assign_variable, 2, .flags = RUNS_LATE},
+    {"CALL_ONCE", plan_call_once, 0, .flags = RUNS_LATE},
+    {"IF", plan_if, 1, .flags = RUNS_LATE},
+    {"READ_VARIABLE", plan_read_variable, 1, .flags = RUNS_LATE},
+    {"STABLEHLO_COMPOSITE", plan_composite, 0, .flags = RUNS_LATE},
+    {"VAR_HANDLE", plan_variable_handle},
+};
+
+const rule_family tflite_control = {RULES, COUNT_OF(RULES)};
