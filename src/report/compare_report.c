@@ -150,6 +150,12 @@ static void show_summary(report *r, const comparison *c)
     text_free(&line);
 }
 
+/* Converters join the names of all that they fuse. The first says enough. */
+static size_t first_name_length(const char *name)
+{
+return strcspn(name, ";");
+}
+
 static void show_pairs(report *r, const comparison *c)
 {
     static const report_column COLUMNS[] = {
@@ -167,8 +173,9 @@ static void show_pairs(report *r, const comparison *c)
             report_format(r, row, "node", "#%zu %s", p->node->index, p->node->op);
         else
             report_string(r, row, "node", "input");
-        report_string(r, row, "reference", name_of(c->reference, p->reference));
-        report_real(r, row, "local", p->local.sqnr_db);
+        const char *name = name_of(c->reference, p->reference);
+report_format(r, row, "reference", "%.*s", (int)first_name_length(name), name);
+report_real(r, row, "local", p->local.sqnr_db);
         report_real(r, row, "cumulative", p->cumulative.sqnr_db);
         report_format(r, row, "cosine", "%.5f", p->local.cosine);
         report_real(r, row, "max_error", p->local.max_error);
@@ -184,11 +191,11 @@ static void show_pairs(report *r, const comparison *c)
 
 static void write_place(const comparison *c, const finding *f, text *out)
 {
-    /* Converters join the names of all that they fuse. The first says enough. */
+    
     enum { LONGEST_NAME = 60 };
     const char *name =
         f->node && f->node->name[0] ? f->node->name : name_of(c->candidate, f->tensor);
-    size_t length = min_size(strcspn(name, ";"), LONGEST_NAME);
+    size_t length = min_size(first_name_length(name), LONGEST_NAME);
     if (f->node)
         text_add(out, "#%zu %s", f->node->index, f->node->op);
     else
