@@ -53,6 +53,17 @@ NNPROBE_API nnprobe_status nnprobe_compare(const nnprobe_model *reference,
                                            const nnprobe_options *options, nnprobe_report **out,
                                            nnprobe_error *err);
 
+/* It takes its selectors from the option "select". */
+NNPROBE_API nnprobe_status nnprobe_quant(const nnprobe_model *m, const nnprobe_options *options,
+                                         nnprobe_report **out, nnprobe_error *err);
+/* It takes the paths of files and folders, since a finding may be why a model does not open. */
+NNPROBE_API nnprobe_status nnprobe_check(const char *const *paths, size_t count,
+                                         const nnprobe_options *options, nnprobe_report **out,
+                                         nnprobe_error *err);
+/* A NULL code lists all of them. */
+NNPROBE_API nnprobe_status nnprobe_explain(const char *code, nnprobe_report **out,
+                                           nnprobe_error *err);
+
 /* Both write every stored field of a file, even of one that nnprobe_model_open refuses. A dump
  * can be far larger than its file, so it goes to `out` as it is made. After a failure `out` holds
  * the fields before the damage, and the JSON is still one object, with an "error". Text follows

@@ -119,6 +119,7 @@ static const option OPTIONS[] = {
     {"dequantize", parse_switch, FIELD(dequantizes)},
     {"full", parse_switch, FIELD(text.shows_all)},
     {"graph", parse_string, FIELD(graph)},
+    {"ignore", parse_repeated, FIELD(ignored)},
     {"init", parse_string, FIELD(weights_path)},
     {"input", parse_repeated, FIELD(samples.sources)},
     {"mean", parse_channels, FIELD(samples.mean)},
@@ -131,9 +132,12 @@ static const option OPTIONS[] = {
     {"stats", parse_switch, FIELD(shows_statistics)},
     {"std", parse_channels, FIELD(samples.std)},
     {"text-only", parse_switch, FIELD(is_text_only)},
+    {"target", parse_string, FIELD(target)},
     {"threads", parse_size, FIELD(threads), 0, 1024},
     {"trace", parse_string, FIELD(trace)},
+    {"try", parse_repeated, FIELD(schemes)},
     {"values", parse_switch, FIELD(shows_values)},
+    {"warnings-as-errors", parse_switch, FIELD(warnings_are_errors)},
     {"width", parse_size, FIELD(text.width), 20, 10000},
 };
 

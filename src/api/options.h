@@ -16,6 +16,9 @@ struct nnprobe_options {
     const char *weights_path, *output, *trace;
     const char *graph;
     string_list selectors;
+    string_list ignored, schemes;
+    const char *target;
+    bool warnings_are_errors;
     bool dequantizes, shows_configurations, shows_statistics, shows_values, is_text_only;
 };
 

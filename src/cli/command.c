@@ -5,8 +5,8 @@
 #include <stdio.h>
 
 const command *const COMMANDS[] = {
-    &INFO_COMMAND,    &NODES_COMMAND, &TENSORS_COMMAND, &DUMP_COMMAND, &RUN_COMMAND,
-    &COMPARE_COMMAND, NULL,
+    &INFO_COMMAND,    &NODES_COMMAND, &TENSORS_COMMAND, &DUMP_COMMAND,    &CHECK_COMMAND,
+    &EXPLAIN_COMMAND, &QUANT_COMMAND, &RUN_COMMAND,     &COMPARE_COMMAND, NULL,
 };
 
 const flag COMMON_FLAGS[] = {
@@ -16,11 +16,11 @@ const flag COMMON_FLAGS[] = {
     {NULL},
 };
 
-static const char SHAPE_HELP[] =
-    "Fix open dimensions, as in x=1x3x224x224 or batch=8. May be repeated";
+const char INIT_HELP[] = "The weights, if they are a second file: Caffe2's init net, a .ptd";
+const char SHAPE_HELP[] = "Fix open dimensions, as in x=1x3x224x224 or batch=8. May be repeated";
 
 const flag SURVEY_FLAGS[] = {
-    {"init", 0, "FILE", "The weights, if they are a second file: Caffe2's init net, a .ptd"},
+    {"init", 0, "FILE", INIT_HELP},
     {"graph", 0, "NAME", "A subgraph, function or signature, by name or number"},
     {"shape", 0, "NAME=SHAPE", SHAPE_HELP},
     {NULL},

@@ -95,8 +95,10 @@ nnprobe_status value_add_constant(model *m, value *v, bytes stored, constant **o
     return NNPROBE_OK;
 }
 
-nnprobe_status constant_keep_problem(model *m, constant *c, nnprobe_error *err)
+nnprobe_status constant_keep_problem(model *m, constant *c, nnprobe_status status,
+                                     nnprobe_error *err)
 {
+    c->is_damaged = status == NNPROBE_ERROR_INVALID;
     return model_string(m, bytes_of(err->message), &c->problem, err);
 }
 

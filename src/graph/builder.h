@@ -23,7 +23,8 @@ nnprobe_status value_add_constant(model *m, value *v, bytes stored, constant **o
                                   nnprobe_error *err);
 /* Keeps the message in `err` as the reason why the constant cannot be loaded. The model still
  * opens, so that all that needs no values works. */
-nnprobe_status constant_keep_problem(model *m, constant *c, nnprobe_error *err);
+nnprobe_status constant_keep_problem(model *m, constant *c, nnprobe_status status,
+                                     nnprobe_error *err);
 /* Makes room for exactly `count` ids, all NO_VALUE. */
 nnprobe_status id_list_allocate(model *m, id_list *list, size_t count, nnprobe_error *err);
 void id_list_drop_omitted(id_list *list);

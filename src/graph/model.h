@@ -38,6 +38,8 @@ typedef struct constant {
     nnprobe_status (*split)(bytes stored, size_t count, bytes *items, nnprobe_error *err);
     const void *detail;  /* For `decode`. */
     const char *problem; /* Why the data cannot be had, such as a missing file; or NULL. */
+    bool is_damaged;     /* The problem is the file's fault, not a limit of nnprobe. */
+    bool decodes_rows; /* Rows of the first axis take equal shares of `stored`, and decode alone. */
 } constant;
 
 /* Where a tensor lies in a storage that it shares with others, in elements. */

@@ -32,7 +32,7 @@ static int compare_naturally(const void *left, const void *right)
     return strcmp(first, second);
 }
 
-static nnprobe_status list_entries(const char *folder, arena *a, string_list *out,
+nnprobe_status folder_list_entries(const char *folder, arena *a, string_list *out,
                                    nnprobe_error *err)
 {
     DIR *entries = opendir(folder);
@@ -103,7 +103,7 @@ typedef struct folder_walk {
 static nnprobe_status walk(folder_walk *w, const char *folder, int depth, nnprobe_error *err)
 {
     string_list entries = {0};
-    TRY(list_entries(folder, w->arena, &entries, err));
+    TRY(folder_list_entries(folder, w->arena, &entries, err));
     file_kind usual = commonest_kind(&entries);
     for (size_t i = 0; i < entries.count; i++) {
         const char *path = entries.items[i];

@@ -4,6 +4,10 @@
 #include "inputs/notes.h"
 #include "inputs/slots.h"
 
+/* The paths of all that a folder holds but hidden files, in natural order. `out` starts empty. */
+nnprobe_status folder_list_entries(const char *folder, arena *a, string_list *out,
+                                   nnprobe_error *err);
+
 /* The paths of a folder's input files in natural order, so "2" before "10". They are the files of
  * the commonest kind, and those named after an input. A folder with none gives its subfolders'. */
 nnprobe_status folder_list_inputs(const char *folder, const slot_list *slots, notebook *notes,

@@ -233,6 +233,13 @@ void report_verbatim(report *r, report_style style, const char *format, ...)
     va_end(args);
 }
 
+const char *report_keep(report *r, const char *string)
+{
+    const char *copy = arena_string(&r->arena, string, strlen(string));
+    r->failed |= !copy;
+    return copy ? copy : "";
+}
+
 void report_field(report *r, const char *label, const char *format, ...)
 {
     char *printable = arena_string(&r->arena, label, strlen(label));

@@ -41,6 +41,8 @@ void report_dim(report *r, report_item *parent, const char *key, const model *m,
 /* A list of numbers, symbols' names and nulls; null if the rank is unknown. */
 void report_shape(report *r, report_item *parent, const char *key, const model *m, const shape *s);
 
+/* A copy that lives as long as the report, for the words of a column; "" when out of memory. */
+const char *report_keep(report *r, const char *string);
 /* A list outside the tree, for rows that only the text shows. */
 report_item *report_side_list(report *r);
 

@@ -177,5 +177,5 @@ nnprobe_status caffe2_declare_weight(model *m, const pb_index *op, value *out, n
     const char *maker;
     TRY(model_string(m, d.type, &maker, err));
     error_format(err, "its values are not stored: the weights net makes them with %s", maker);
-    return constant_keep_problem(m, c, err);
+    return constant_keep_problem(m, c, NNPROBE_ERROR_UNSUPPORTED, err);
 }

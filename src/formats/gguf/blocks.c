@@ -189,6 +189,7 @@ nnprobe_status ggml_prepare(const ggml_type *type, const shape *s, constant *c, 
     if (type->block_length > 1) {
         c->decode = decode_blocks;
         c->detail = type;
+        c->decodes_rows = s->rank > 1;
     }
     size_t size = shape_count(s) / type->block_length * type->block_size;
     return bytes_range(c->stored, 0, size, &c->stored, err);

@@ -78,10 +78,11 @@ static nnprobe_status add_tensor(model *m, const gguf_header *header, const gguf
     value *v = model_edit_value(m, id);
     v->shape = stored->shape;
     TRY(value_add_constant(m, v, (bytes){0}, &c, err));
-    if (locate_data(m, header, stored, v, c, err) == NNPROBE_OK)
+    nnprobe_status status = locate_data(m, header, stored, v, c, err);
+    if (status == NNPROBE_OK)
         return NNPROBE_OK;
     c->stored = (bytes){0};
-    return constant_keep_problem(m, c, err);
+    return constant_keep_problem(m, c, status, err);
 }
 
 nnprobe_status gguf_read(model *m, nnprobe_error *err)

@@ -71,6 +71,8 @@ static nnprobe_status read_initializer(onnx_reader *r, onnx_scope *scope, bytes 
                 ONNX_TENSOR_NAME, &name, r->err));
     TRY(onnx_define(r, scope, name.payload, &id));
     value *v = model_edit_value(r->m, id);
+    if (v->constant)
+        TRY(model_format_property(r->m, &v->metadata, "redefined", r->err, "true"));
     TRY_AT(is_sparse ? onnx_read_sparse_constant(r, &fields, v) : onnx_read_constant(r, &fields, v),
            r->err, "initializer \"%s\"", v->name);
     return NNPROBE_OK;

@@ -65,8 +65,9 @@ nnprobe_status onnx_read_constant(onnx_reader *r, const pb_index *fields, value 
     constant *c;
     TRY(value_add_constant(r->m, v, (bytes){0}, &c, r->err));
     TRY(onnx_tensor_describe(fields, v, c, r->err));
-    if (locate_data(r, fields, v, c) != NNPROBE_OK)
-        TRY(constant_keep_problem(r->m, c, r->err));
+    nnprobe_status status = locate_data(r, fields, v, c);
+    if (status != NNPROBE_OK)
+        TRY(constant_keep_problem(r->m, c, status, r->err));
     return onnx_read_properties(r, fields, ONNX_TENSOR_METADATA_PROPS, &v->metadata);
 }
 

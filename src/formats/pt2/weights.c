@@ -220,7 +220,8 @@ nnprobe_status pt2_attach_weight(pt2_reader *r, const char *name, value *v)
     constant *c;
     TRY(value_add_constant(r->m, v, (bytes){0}, &c, r->err));
     int32_t number = name_map_find(&r->payload_numbers, name, strlen(name));
-    if (locate_view(r, number < 0 ? NULL : r->payloads.items[number], v, c) != NNPROBE_OK)
-        return constant_keep_problem(r->m, c, r->err);
+    nnprobe_status status = locate_view(r, number < 0 ? NULL : r->payloads.items[number], v, c);
+    if (status != NNPROBE_OK)
+        return constant_keep_problem(r->m, c, status, r->err);
     return NNPROBE_OK;
 }

@@ -28,8 +28,9 @@ static nnprobe_status add_tensor(model *m, const stored_array *array, json_objec
     v->dtype = array->dtype;
     v->shape = array->shape;
     TRY(value_add_constant(m, v, array->data, &c, err));
-    if (stored_size_check(v->dtype, &v->shape, (size_t)size, err) != NNPROBE_OK)
-        return constant_keep_problem(m, c, err);
+    nnprobe_status status = stored_size_check(v->dtype, &v->shape, (size_t)size, err);
+    if (status != NNPROBE_OK)
+        return constant_keep_problem(m, c, status, err);
     return NNPROBE_OK;
 }
 

@@ -42,7 +42,9 @@ static nnprobe_status load_parameters(tflite_reader *r, const tflite_tensors *te
     if (!model_value(r->m, id)->constant)
         return error_invalid(r->err, "its block parameters, tensor %d, are not constant",
                              (int)index);
-    return value_load(model_value(r->m, id), out, r->err);
+    value *v = model_edit_value(r->m, id);
+    TRY(model_format_property(r->m, &v->metadata, "holds", r->err, "quantization parameters"));
+    return value_load(v, out, r->err);
 }
 
 /* Blocks run along the last axis. `loaded` receives the scales and the zero points. */

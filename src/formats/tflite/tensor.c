@@ -183,5 +183,5 @@ nnprobe_status tflite_read_tensor(tflite_reader *r, fb_table table, value_id id)
     TRY(value_add_constant(r->m, v, stored, &c, r->err));
     nnprobe_status status = prepare_constant(r, table, v, c);
     TRY(r->fb->status);
-    return status == NNPROBE_OK ? status : constant_keep_problem(r->m, c, r->err);
+    return status == NNPROBE_OK ? status : constant_keep_problem(r->m, c, status, r->err);
 }

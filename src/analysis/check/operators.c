@@ -1,0 +1,127 @@
+/* Whether a node's operands fit its operator. */
+#include "analysis/check/checker.h"
+#include "base/numbers.h"
+
+static dtype type_of(const checker *c, value_id id)
+{
+    return id == NO_VALUE ? DTYPE_UNKNOWN : survey_value(c->survey, id).dtype;
+}
+
+static bool report_mix(checker *c, const node *n, const char *role, value_id odd, value_id other)
+{
+    found(c, CHECK_MIXED_DTYPES, (site){n, odd}, "this %s is %s, but the input \"%s\" is %s", role,
+          dtype_name(type_of(c, odd)), name_of(c, other), dtype_name(type_of(c, other)));
+    return true;
+}
+
+static bool inputs_are_mixed(checker *c, const node *n)
+{
+    value_id first = NO_VALUE;
+    for (size_t i = 0; i < n->inputs.count; i++) {
+        value_id id = n->inputs.items[i];
+        if (type_of(c, id) == DTYPE_UNKNOWN || c->usage[id].is_faulty)
+            continue;
+        if (first == NO_VALUE)
+            first = id;
+        if (type_of(c, id) != type_of(c, first))
+            return report_mix(c, n, "input", id, first);
+    }
+    return false;
+}
+
+static void check_kinds(checker *c, const node *n)
+{
+    value_id data = scale_map_data_input(&c->scales, n), output = node_first_output(n);
+    if (type_of(c, data) == DTYPE_UNKNOWN || output == NO_VALUE)
+        return;
+    bool is_float = dtype_is_float(type_of(c, data));
+    scaled_layer layer;
+    if (scale_map_layer(&c->scales, n, &layer)) {
+        dtype bias = type_of(c, layer.bias.id);
+        /* Integer weights under float data are a hybrid layer. */
+        if (!is_float && dtype_is_float(type_of(c, layer.weights.id)) &&
+            report_mix(c, n, "weight", layer.weights.id, data))
+            return;
+        if (bias != DTYPE_UNKNOWN && dtype_is_float(bias) != is_float &&
+            report_mix(c, n, "bias", layer.bias.id, data))
+            return;
+    }
+    if (type_of(c, output) != DTYPE_UNKNOWN && dtype_is_float(type_of(c, output)) != is_float)
+        report_mix(c, n, "output", output, data);
+}
+
+static void check_indices(checker *c, const node *n)
+{
+    shape data = survey_value(c->survey, node_input(n, 0)).shape;
+    int64_t axis = node_integer(n, "axis", 0);
+    tensor indices;
+    if (axis < -data.rank || axis >= data.rank || !checker_load(c, node_input(n, 1), &indices))
+        return;
+    axis += axis < 0 ? data.rank : 0;
+    dim size = data.dims[axis];
+    int64_t least = operator_has(c->conventions, n, OP_COUNTS_BACKWARDS) ? -size : 0;
+    size_t count =
+        dim_is_known(size) && dtype_is_integer(indices.dtype) ? tensor_count(&indices) : 0;
+    for (size_t i = 0; i < count; i++) {
+        int64_t index = tensor_integer_at(&indices, i);
+        if (index < least || index >= size) {
+            found(c, CHECK_INDEX_OUT_OF_RANGE,
+                  (site){n, node_input(n, 1), !c->is_entry[n->owner->index]},
+                  "it holds the index %lld, but axis %d of the shape %s has %lld elements",
+                  (long long)index, (int)axis, checker_shape(c, &data), (long long)size);
+            break;
+        }
+    }
+    tensor_release(&indices);
+    model_evict(c->model, model_value(c->model, node_input(n, 1)));
+}
+
+/* Where no dialect infers, the declared shapes still tell. */
+static void check_declared_counts(checker *c, const node *n)
+{
+    value_id output = node_first_output(n);
+    shape from = survey_value(c->survey, node_input(n, 0)).shape;
+    shape to = survey_value(c->survey, output).shape;
+    if (!shape_is_known(&from) || !shape_is_known(&to))
+        return;
+    dim before = shape_product(&from, 0, from.rank), after = shape_product(&to, 0, to.rank);
+    if (dims_differ(before, after))
+        found(c, CHECK_INVALID_RESHAPE, (site){n, output},
+              "the shape %s has %lld elements, and cannot become %s, which has %lld",
+              shape_format(&from).text, (long long)before, shape_format(&to).text,
+              (long long)after);
+}
+
+static void check_declared_order(checker *c, const node *n)
+{
+    const attribute *a = node_attribute(n, "perms");
+    shape from = survey_value(c->survey, node_input(n, 0)).shape;
+    if (!a || a->kind != ATTRIBUTE_INTS || from.rank == RANK_UNKNOWN)
+        return;
+    permutation order = {(int)min_size(a->count, MAX_RANK)};
+    for (int i = 0; i < order.rank; i++)
+        order.axes[i] = (int)clamp_int(a->ints[i], INT32_MIN, INT32_MAX);
+    if (a->count != (size_t)from.rank || !permutation_is_valid(&order))
+        found(c, CHECK_INVALID_PERMUTATION, (site){n, node_first_output(n)},
+              "%s is not an order of the axes of the shape %s", permutation_format(&order).text,
+              checker_shape(c, &from));
+}
+
+void check_operands(checker *c, const node *n)
+{
+    unsigned habits = convention_of(c->conventions, n)->habits;
+    bool is_mixed = (habits & OP_ONE_INPUT_TYPE) && inputs_are_mixed(c, n);
+    if (!is_mixed && (habits & OP_KEEPS_KIND))
+        check_kinds(c, n);
+    value_id data = node_input(n, 0);
+    if (data == NO_VALUE || c->usage[data].is_faulty || node_first_output(n) == NO_VALUE)
+        return;
+    if (habits & OP_GATHERS)
+        check_indices(c, n);
+    if (c->model->dialect != DIALECT_NONE)
+        return;
+    if (habits & OP_RESHAPES)
+        check_declared_counts(c, n);
+    if (habits & OP_TRANSPOSES)
+        check_declared_order(c, n);
+}
