@@ -98,6 +98,15 @@ def test_an_explicit_default_and_an_omitted_one_are_one_configuration(tmp_path):
     )
 
 
+def test_an_attribute_without_a_default_may_be_omitted(tmp_path):
+    nodes = [
+        helper.make_node("Transpose", ["x"], ["a"], perm=[0, 1]),
+        helper.make_node("Transpose", ["a"], ["y"]),
+    ]
+    model = save(tmp_path / "m.onnx", nodes, {"x": ("float32", [2, 2])}, ["y"])
+    assert "perm=[0,1] | omitted" in nnprobe("info", model).stdout
+
+
 @pytest.mark.parametrize(
     ("first", "words"),
     [

@@ -108,6 +108,7 @@ static nnprobe_status add_configuration(tally *t, operator_use *use, size_t owne
         size_t index;
         TRY_ALLOC(LIST_PUSH(t->arena, &c->attributes, a), err);
         TRY(find_attribute(t, use, owner, a->name, &values, err));
+        values->configuration_count++;
         key_start(t, 'v', owner);
         key_attribute(&t->key, a);
         TRY(look_up(t, values->distinct.count, &index, err));

@@ -15,9 +15,11 @@ static const quantization *quantization_after(const facts *f, value_id id)
             n->outputs.items[0] == NO_VALUE)
             continue;
         node_role role = f->nodes[n->serial].traits.role;
-        const quantization *q = f->values[n->outputs.items[0]].quantization;
-        if (role == ROLE_CONVERT && q)
-            return q;
+        const value_facts *made = &f->values[n->outputs.items[0]];
+        if (role == ROLE_CONVERT && made->quantization)
+            return made->quantization;
+        if (made->rounded_to)
+            return made->rounded_to;
         if (role == ROLE_VIEW)
             view = n->outputs.items[0];
     }

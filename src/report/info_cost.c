@@ -33,6 +33,7 @@ static void report_distinct(report *r, report_item *item, const model *m, const 
             text_repeat(words, " | ", k > 0);
             write_attribute(m, values->distinct.items[k], words);
         }
+        text_repeat(words, " | omitted", values->configuration_count < use->configurations.count);
     }
 }
 

@@ -139,8 +139,8 @@ void report_overview(report *r, const survey *s)
     report_string(r, root, "format_version", m->format_version);
     report_int(r, root, "file_bytes", (int64_t)m->files.items[0].contents.size);
     report_line(r, STYLE_HEADING, "%s", m->path);
-    report_field(r, "format", "%s%s%s, %s", m->format, m->format_version ? " " : "",
-                 m->format_version ? m->format_version : "",
+    const char *version = m->format_version ? m->format_version : "";
+    report_field(r, "format", "%s%s%s, %s", m->format, version[0] ? " " : "", version,
                  size_text((int64_t)m->files.items[0].contents.size).text);
     report_optional(r, "producer", "producer", m->producer);
     report_opsets(r, m);

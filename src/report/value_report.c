@@ -64,6 +64,10 @@ void report_problem(report *r, report_item *item, const char *message)
 
 void write_type(const model *m, dtype type, const shape *s, text *out)
 {
+    if (type == DTYPE_UNKNOWN && s->rank == RANK_UNKNOWN) {
+        text_add(out, "unknown type and shape");
+        return;
+    }
     text_add(out, "%s ", type == DTYPE_UNKNOWN ? "?" : dtype_name(type));
     bool has_symbols = false;
     for (int i = 0; i < s->rank; i++)
