@@ -406,6 +406,8 @@ static void bind_input(builder *b, size_t index, value_id id)
     operand known = b->source->describe(b->source->context, id);
     bool is_vague = known.dtype == DTYPE_UNKNOWN ||
                     (known.shape->rank == RANK_UNKNOWN && !(b->rule->flags & RULE_ANY_RANK));
+    plan_supports(p, known.dtype != DTYPE_OPAQUE,
+                  "sequences, maps and optionals are not supported");
     if (is_vague && b->source->is_abstract)
         plan_defer(p);
     else if (is_vague)

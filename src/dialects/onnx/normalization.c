@@ -163,20 +163,26 @@ static void mean_variance_normalization(planner *p)
                 plan_binary(p, BINARY_DIVIDE, plan_binary(p, BINARY_SUBTRACT, x, mean), deviation));
 }
 
-static void lp_normalization(planner *p)
+const slot *onnx_divide_unless_zero(planner *p, const slot *x, const slot *divisor)
 {
-    const slot *x = plan_input(p, 0);
-    int axis = onnx_axis(p, -1, x->shape.rank);
-    int64_t order = attribute_int(p, "p", 2);
+    return plan_select(p, plan_binary_number(p, BINARY_EQUAL, divisor, 0), x,
+                       plan_binary(p, BINARY_DIVIDE, x, divisor));
+}
+
+const slot *onnx_lp_normalize(planner *p, const slot *x, int axis, int64_t order)
+{
     plan_require(p, order == 1 || order == 2, "p must be 1 or 2");
     const slot *terms =
         order == 1 ? plan_unary(p, UNARY_ABS, x) : plan_binary(p, BINARY_MULTIPLY, x, x);
-    const slot *norm = plan_reduce_range(p, REDUCE_SUM, terms, axis, axis + 1);
-    if (order == 2)
-        norm = plan_unary(p, UNARY_SQRT, norm);
+    const slot *sum = plan_reduce_range(p, REDUCE_SUM, terms, axis, axis + 1);
+    return onnx_divide_unless_zero(p, x, order == 1 ? sum : plan_unary(p, UNARY_SQRT, sum));
+}
+
+static void lp_normalization(planner *p)
+{
+    const slot *x = plan_input(p, 0);
     plan_output(p, 0,
-                plan_select(p, plan_binary_number(p, BINARY_EQUAL, norm, 0), norm,
-                            plan_binary(p, BINARY_DIVIDE, x, norm)));
+                onnx_lp_normalize(p, x, onnx_axis(p, -1, x->shape.rank), attribute_int(p, "p", 2)));
 }
 
 static void local_response_normalization(planner *p)

@@ -29,6 +29,9 @@ static const rule_table *const TABLES[] = {
     &microsoft_fused_rules,
     &microsoft_normalization_rules,
     &microsoft_attention_rules,
+    &onnx_sampling_rules,
+    &onnx_signal_rules,
+    &onnx_classical_rules,
     &microsoft_quantization_rules,
 };
 

@@ -15,8 +15,8 @@ static const slot *pooled(planner *p, pool_kind kind, const slot *x)
 /* Integers in the order of the elements, within 32 bits. */
 static const slot *sort_keys(planner *p, const slot *x)
 {
-    plan_supports(p, dtype_bits(x->dtype) <= 32, "indices of %s values are not supported",
-                  dtype_name(x->dtype));
+    plan_supports(p, x->dtype == DTYPE_FLOAT32 || dtype_bits(x->dtype) <= 16,
+                  "indices of %s values are not supported", dtype_name(x->dtype));
     if (x->dtype != DTYPE_FLOAT32)
         return plan_cast(p, x, DTYPE_INT64);
     const slot *bits =
@@ -26,38 +26,46 @@ static const slot *sort_keys(planner *p, const slot *x)
         plan_binary(p, BINARY_SUBTRACT, plan_scalar(p, DTYPE_INT64, INT32_MIN), bits), bits);
 }
 
-/* The column-major number of each element of a tensor of this shape, with only its spatial axes
- * reversed. */
-static const slot *column_major_numbers(planner *p, const shape *s, const slot *numbers)
+/* The number of each cell of a plane, with its first axis running fastest. */
+static const slot *column_major_numbers(planner *p, const shape *plane)
 {
-    permutation order = permutation_identity(s->rank);
-    for (int i = 2; i < s->rank; i++)
-        order.axes[i] = s->rank + 1 - i;
-    shape reversed = shape_permute(s, &order);
+    permutation order = {.rank = plane->rank};
+    for (int i = 0; i < plane->rank; i++)
+        order.axes[i] = plane->rank - 1 - i;
+    shape reversed = shape_permute(plane, &order);
+    const slot *numbers = plan_iota(p, shape_product(plane, 0, plane->rank));
     return plan_flatten(p, plan_transpose(p, plan_reshape(p, numbers, &reversed), &order));
 }
 
-/* Pools each element's sort key with its position in the bits below, so the first maximum wins. */
+/* Pools each element's sort key with its place in the plane as the bits below, so that the first
+ * maximum wins. Together they just fit a float64. */
 static const slot *positions_of_maxima(planner *p, const slot *x)
 {
-    const double span = 0x1p31;
-    dim count = shape_product(&x->shape, 0, x->shape.rank);
-    plan_supports(p, count < (dim)span, "indices into so large a tensor are not supported");
-    const slot *numbers = plan_iota(p, count);
+    const double span = 0x1p22;
+    const shape *s = &x->shape;
+    shape plane = plan_shape_of(p, (int_list){s->dims + 2, (size_t)s->rank - 2}), planes = *s;
+    dim cells = shape_product(&plane, 0, plane.rank);
+    plan_supports(p, cells <= (dim)span,
+                  "indices into planes of over 2^22 cells are not supported");
     const slot *keys = plan_binary(p, BINARY_SUBTRACT,
                                    plan_binary_number(p, BINARY_MULTIPLY, sort_keys(p, x), span),
-                                   plan_reshape(p, numbers, &x->shape));
-    const slot *best = plan_unary(p, UNARY_NEGATE, pooled(p, POOL_MAXIMUM, keys));
-    const slot *positions = plan_binary_number(p, BINARY_MODULO, best, span);
-    if (!attribute_int(p, "storage_order", 0))
-        return positions;
-    return plan_gather(p, column_major_numbers(p, &x->shape, numbers), positions, 0);
+                                   plan_reshape(p, plan_iota(p, cells), &plane));
+    keys = plan_cast(p, pooled(p, POOL_MAXIMUM, plan_cast(p, keys, DTYPE_FLOAT64)), DTYPE_INT64);
+    const slot *places =
+        plan_binary_number(p, BINARY_MODULO, plan_unary(p, UNARY_NEGATE, keys), span);
+    if (attribute_int(p, "storage_order", 0))
+        places = plan_gather(p, column_major_numbers(p, &plane), places, 0);
+    for (int i = 2; i < s->rank; i++)
+        planes.dims[i] = 1;
+    const slot *starts = plan_reshape(p, plan_iota(p, shape_product(s, 0, 2)), &planes);
+    return plan_binary(p, BINARY_ADD, places,
+                       plan_binary(p, BINARY_MULTIPLY, starts, onnx_size(p, cells, DTYPE_INT64)));
 }
 
 static void max_pool(planner *p)
 {
     plan_output(p, 0, pooled(p, POOL_MAXIMUM, plan_input(p, 0)));
-    if (plan_wants_output(p, 1))
+    if (plan_wants_output(p, 1) && plan_ok(p))
         plan_output(p, 1, positions_of_maxima(p, plan_input(p, 0)));
 }
 

@@ -7,6 +7,12 @@ static void identity(planner *p)
     plan_output(p, 0, plan_input(p, 0));
 }
 
+/* From opset 18, a plain tensor counts as an optional that holds it. */
+static void optional_has_element(planner *p)
+{
+    plan_output(p, 0, plan_scalar(p, DTYPE_BOOL, plan_input(p, 0) != NULL));
+}
+
 static void dropout(planner *p)
 {
     const slot *x = plan_input(p, 0);
@@ -94,6 +100,9 @@ const slot *onnx_cast(planner *p, const slot *x, dtype type)
         ATTRIBUTE_CHOICE(p, "round_mode", "up");
     if (dtype_is_float(type) && dtype_bits(type) == 8 && !attribute_int(p, "saturate", 1))
         return PLAN_STEP(p, &op_overflowing_cast, &type, plan_cast(p, x, DTYPE_FLOAT32));
+    /* Out of range, the narrowest integers keep the low bits. */
+    if (dtype_is_float(x->dtype) && dtype_is_integer(type) && dtype_bits(type) < 8)
+        x = plan_cast(p, x, DTYPE_INT32);
     return plan_cast(p, x, type);
 }
 
@@ -131,6 +140,8 @@ RULE_TABLE(onnx_view_rules, "",
     {"Dropout", dropout, 1, ROLE_VIEW, RULE_KEEPS_TYPES},
     {"Flatten", flatten, 1, ROLE_VIEW, RULE_KEEPS_TYPES},
     {"Identity", identity, 1, ROLE_VIEW, RULE_KEEPS_TYPES | RULE_ANY_RANK},
+    {"OptionalGetElement", identity, 1, ROLE_VIEW, RULE_KEEPS_TYPES},
+    {"OptionalHasElement", optional_has_element, 0, ROLE_SHAPE, RULE_KEEPS_TYPES},
     {"Reshape", reshape, 1, ROLE_VIEW, RULE_KEEPS_TYPES | RULE_ANY_RANK},
     {"Squeeze", squeeze, 1, ROLE_VIEW, RULE_KEEPS_TYPES},
     {"Transpose", transpose, 1, ROLE_VIEW, RULE_KEEPS_TYPES},
