@@ -54,16 +54,20 @@ static int by_bytes(const void *left, const void *right)
 static nnprobe_status count_parameters(survey *s, graph_cost *cost, nnprobe_error *err)
 {
     const model *m = s->model;
+    size_t constant_count = 0;
+    for (size_t id = 0; id < m->values.count; id++)
+        constant_count += m->values.items[id]->constant != NULL;
     name_map seen = {0};
+    TRY_ALLOC(name_map_reserve(&seen, &s->arena, constant_count), err);
     for (size_t id = 0; id < m->values.count; id++) {
         const value *v = m->values.items[id];
         if (!v->constant || (s->graph != m->main && v->owner != s->graph))
             continue;
         const bytes *data = &v->constant->stored;
-        if (data->size > 0 && name_map_find(&seen, data, sizeof *data) >= 0)
-            continue;
+        size_t known = seen.count;
         TRY_ALLOC(name_map_put(&seen, &s->arena, data, sizeof *data, 0), err);
-        TRY(count_stored(&s->arena, v, cost, err));
+        if (seen.count > known || data->size == 0)
+            TRY(count_stored(&s->arena, v, cost, err));
     }
     if (cost->stored.count > 0)
         qsort(cost->stored.items, cost->stored.count, sizeof(stored_total), by_bytes);
@@ -109,9 +113,11 @@ static void count_macs(const survey *s, graph_cost *cost)
             cost->unknown_nodes++;
         } else if (macs > 0) {
             cost->known_macs = cost_add(cost->known_macs, macs);
-            rank_node(cost, (node_cost){n, macs, node_parameters(s, n)});
+            rank_node(cost, (node_cost){n, macs});
         }
     }
+    for (size_t i = 0; i < cost->heaviest_count; i++)
+        cost->heaviest[i].parameters = node_parameters(s, cost->heaviest[i].node);
     /* A file of weights alone does not say what is computed with them. */
     bool is_whole = cost->unknown_nodes == 0 && s->graph->outputs.count > 0;
     cost->macs = is_whole ? cost->known_macs : DIM_UNKNOWN;

@@ -5,16 +5,29 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/numbers.h"
 
-enum { FIRST_BLOCK_SIZE = 1024, LARGEST_BLOCK_SIZE = 1 << 20, ALIGNMENT = 8 };
+enum { FIRST_BLOCK_SIZE = 1024, LARGEST_BLOCK_SIZE = 16 << 20, ALIGNMENT = 8 };
 
 struct arena_block {
     struct arena_block *next;
     size_t size, used;
     alignas(ALIGNMENT) unsigned char data[];
 };
+
+/* In a graph of many nodes, faulting in small pages takes as long as filling them. */
+static void prefer_huge_pages(unsigned char *data, size_t size)
+{
+    enum { HUGE_PAGE = 2 << 20 };
+    size_t slack = -(uintptr_t)data % HUGE_PAGE;
+    if (size < slack + HUGE_PAGE)
+        return;
+#ifdef MADV_HUGEPAGE
+    madvise(data + slack, (size - slack) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+#endif
+}
 
 static struct arena_block *add_block(arena *a, size_t needed)
 {
@@ -28,6 +41,7 @@ static struct arena_block *add_block(arena *a, size_t needed)
     struct arena_block *block = calloc(1, sizeof *block + size);
     if (!block)
         return NULL;
+    prefer_huge_pages(block->data, size);
     block->size = size;
     /* An oversized block goes second, so that the room left in the first is still used. */
     struct arena_block **link = a->head && needed > usual ? &a->head->next : &a->head;

@@ -45,6 +45,10 @@ static dim combine_like_terms(dim a, dim b, bool subtract)
 {
     if (b == 0)
         return a;
+    dim number;
+    if (dim_is_known(a) && dim_is_known(b) &&
+        !(subtract ? __builtin_sub_overflow(a, b, &number) : __builtin_add_overflow(a, b, &number)))
+        return number;
     if (a == DIM_UNKNOWN || b == DIM_UNKNOWN)
         return DIM_UNKNOWN;
     dim_product left = dim_factors(a), right = dim_factors(b), result = right;
@@ -67,6 +71,9 @@ dim dim_subtract(dim a, dim b)
 
 dim dim_multiply(dim a, dim b)
 {
+    dim number;
+    if (dim_is_known(a) && dim_is_known(b))
+        return __builtin_mul_overflow(a, b, &number) ? DIM_UNKNOWN : number;
     if (a == 0 || b == 0)
         return 0;
     if (a == DIM_UNKNOWN || b == DIM_UNKNOWN)
