@@ -150,6 +150,11 @@ static void damage_models_under(const char *folder)
     assert_true(count > 0);
 }
 
+TEST(examples)
+{
+    damage_models_under("examples");
+}
+
 TEST(public_models)
 {
     const char *folder = getenv("NNPROBE_SHARED") ? getenv("NNPROBE_SHARED") : "../shared";
@@ -161,6 +166,7 @@ TEST(public_models)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(examples),
         cmocka_unit_test(public_models),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
