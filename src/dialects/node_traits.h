@@ -47,6 +47,8 @@ typedef struct node_traits {
     /* For a ROLE_CONVERT that gives floats which lie on a grid (fake quantization): that grid.
      * Otherwise NULL. */
     const quantization *rounded_to;
+    /* The graphs that the node runs, where its attributes only number them; otherwise NULL. */
+    const graph *subgraphs[2];
 } node_traits;
 
 static inline node_traits node_traits_of(node_role role)

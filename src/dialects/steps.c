@@ -67,6 +67,16 @@ shape plan_complete_shape(planner *p, const shape *from, shape wanted)
     return wanted;
 }
 
+void plan_emit_outputs(planner *p, step_request request, size_t count)
+{
+    const slot **results = PLAN_NEW(p, const slot *, count);
+    if (!results)
+        return;
+    plan_emit_many(p, request, results, count);
+    for (size_t i = 0; i < count; i++)
+        plan_output(p, i, results[i]);
+}
+
 const slot *plan_cast(planner *p, const slot *x, dtype type)
 {
     return !x || x->dtype == type ? x : PLAN_STEP(p, &op_cast, &type, x);

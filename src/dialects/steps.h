@@ -15,6 +15,9 @@ permutation plan_permutation_of(planner *p, int_list axes);
 /* Replaces a -1 in `wanted` by what the element count of `from` leaves for it. */
 shape plan_complete_shape(planner *p, const shape *from, shape wanted);
 
+/* Adds a step whose `count` results are the node's first outputs. */
+void plan_emit_outputs(planner *p, step_request request, size_t count);
+
 /* These give `x` itself where there is nothing to do, and NULL for NULL. */
 const slot *plan_cast(planner *p, const slot *x, dtype type);
 const slot *plan_reshape(planner *p, const slot *x, const shape *s);

@@ -9,16 +9,6 @@ static const graph *subgraph(planner *p, const char *name)
     return plan_require(p, found, "the attribute \"%s\" is missing", name) ? found->graph : NULL;
 }
 
-static void emit_outputs(planner *p, step_request request, size_t count)
-{
-    const slot **results = PLAN_NEW(p, const slot *, count);
-    if (!results)
-        return;
-    plan_emit_many(p, request, results, count);
-    for (size_t i = 0; i < count; i++)
-        plan_output(p, i, results[i]);
-}
-
 static void if_then_else(planner *p)
 {
     const slot *condition = plan_input(p, 0);
@@ -27,11 +17,11 @@ static void if_then_else(planner *p)
     if (plan_is_abstract(p) && plan_can_peek(p, condition)) {
         call_params taken = {plan_peek_number(p, condition, 0) != 0 ? params.if_true
                                                                     : params.if_false};
-        emit_outputs(p, (step_request){&op_call_graph, &taken, sizeof taken},
-                     p->node->outputs.count);
+        plan_emit_outputs(p, (step_request){&op_call_graph, &taken, sizeof taken},
+                          p->node->outputs.count);
     } else {
-        emit_outputs(p, (step_request){&op_branch, &params, sizeof params, SLOTS(condition)},
-                     p->node->outputs.count);
+        plan_emit_outputs(p, (step_request){&op_branch, &params, sizeof params, SLOTS(condition)},
+                          p->node->outputs.count);
     }
 }
 
@@ -42,8 +32,8 @@ static void loop(planner *p)
     if (!plan_require(p, count >= 2, "the limit and the condition must be listed"))
         return;
     loop_params params = {subgraph(p, "body"), count - 2, true, p->model};
-    emit_outputs(p, (step_request){&op_loop, &params, sizeof params, inputs, count},
-                 p->node->outputs.count);
+    plan_emit_outputs(p, (step_request){&op_loop, &params, sizeof params, inputs, count},
+                      p->node->outputs.count);
 }
 
 static int64_t item_or_zero(planner *p, const char *name, size_t index)
@@ -79,8 +69,8 @@ static void scan(planner *p)
     for (size_t i = 0; i < scanned; i++)
         inputs[count - scanned + i] = scanned_input(p, inputs[count - scanned + i], i);
     loop_params params = {subgraph(p, "body"), p->node->inputs.count - scanned, false, p->model};
-    emit_outputs(p, (step_request){&op_loop, &params, sizeof params, inputs, count},
-                 p->node->outputs.count);
+    plan_emit_outputs(p, (step_request){&op_loop, &params, sizeof params, inputs, count},
+                      p->node->outputs.count);
 }
 
 static void call_function(planner *p)
@@ -93,8 +83,8 @@ static void call_function(planner *p)
         has_all = has_all && inputs[i];
     plan_supports(p, has_all, "a call that omits a function's input is not supported");
     size_t output_count = max_size(params.graph->outputs.count, p->node->outputs.count);
-    emit_outputs(p, (step_request){&op_call_graph, &params, sizeof params, inputs, count},
-                 output_count);
+    plan_emit_outputs(p, (step_request){&op_call_graph, &params, sizeof params, inputs, count},
+                      output_count);
 }
 
 #define HOLDS_GRAPHS (RULE_KEEPS_TYPES | RULE_NEVER_FOLDS)

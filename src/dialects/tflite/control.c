@@ -2,39 +2,35 @@
 #include "dialects/tflite/operands.h"
 #include "ops/control_flow.h"
 #include "ops/variables.h"
+#include "ops/while_loop.h"
 
 static const graph *subgraph(planner *p, const char *name)
 {
     int64_t index = attribute_int(p, name, 0);
-    bool exists = index >= 0 && (size_t)index < p->model->graphs.count;
-    return plan_require(p, exists, "subgraph %lld does not exist", (long long)index)
-               ? p->model->graphs.items[index]
-               : NULL;
+    if (!plan_require(p, index >= 0 && (size_t)index < p->model->graphs.count,
+                      "subgraph %lld does not exist", (long long)index))
+        return NULL;
+    const graph **noted = p->traits.subgraphs;
+    return noted[noted[0] != NULL] = p->model->graphs.items[index];
 }
 
-/* Gives the step the node's inputs after `omitted` omitted ones, and takes all outputs from it. */
-static void finish_with_step(planner *p, const core_op *op, const void *params, size_t params_size,
-                             size_t omitted)
+/* The step takes all of the node's inputs and gives all of its outputs. */
+static void finish_with_step(planner *p, const core_op *op, const void *params, size_t params_size)
 {
-    size_t input_count = omitted + p->node->inputs.count, output_count = p->node->outputs.count;
-    const slot **inputs = PLAN_NEW(p, const slot *, input_count),
-               **outputs = PLAN_NEW(p, const slot *, output_count);
-    if (!inputs || !outputs)
-        return;
-    for (size_t i = omitted; i < input_count; i++) {
-        inputs[i] = plan_input(p, i - omitted);
-        plan_require(p, inputs[i], "input %zu is missing", i - omitted);
+    size_t count = p->node->inputs.count;
+    const slot **inputs = PLAN_NEW(p, const slot *, count);
+    for (size_t i = 0; inputs && i < count; i++) {
+        inputs[i] = plan_input(p, i);
+        plan_require(p, inputs[i], "input %zu is missing", i);
     }
-    plan_emit_many(p, (step_request){op, params, params_size, inputs, input_count}, outputs,
-                   output_count);
-    for (size_t i = 0; i < output_count; i++)
-        plan_output(p, i, outputs[i]);
+    plan_emit_outputs(p, (step_request){op, params, params_size, inputs, count},
+                      p->node->outputs.count);
 }
 
 static void finish_with_call(planner *p, const char *name)
 {
     call_params params = {subgraph(p, name)};
-    finish_with_step(p, &op_call_graph, &params, sizeof params, 0);
+    finish_with_step(p, &op_call_graph, &params, sizeof params);
 }
 
 static void plan_composite(planner *p)
@@ -52,7 +48,13 @@ static void plan_call_once(planner *p)
 static void plan_if(planner *p)
 {
     branch_params params = {subgraph(p, "then_subgraph_index"), subgraph(p, "else_subgraph_index")};
-    finish_with_step(p, &op_branch, &params, sizeof params, 0);
+    finish_with_step(p, &op_branch, &params, sizeof params);
+}
+
+static void plan_while(planner *p)
+{
+    while_params params = {subgraph(p, "cond_subgraph_index"), subgraph(p, "body_subgraph_index")};
+    finish_with_step(p, &op_while, &params, sizeof params);
 }
 
 static bool has_same_text(const node *a, const node *b, const char *name)
@@ -83,13 +85,13 @@ static void plan_variable_handle(planner *p)
 static void plan_read_variable(planner *p)
 {
     if (plan_require(p, p->node->outputs.count == 1, "it needs one output"))
-        finish_with_step(p, &op_read_variable, NULL, 0, 0);
+        finish_with_step(p, &op_read_variable, NULL, 0);
 }
 
 static void plan_assign_variable(planner *p)
 {
     if (plan_require(p, p->node->outputs.count == 0, "it cannot have outputs"))
-        finish_with_step(p, &op_assign_variable, NULL, 0, 0);
+        finish_with_step(p, &op_assign_variable, NULL, 0);
 }
 
 enum { RUNS_LATE = RULE_KEEPS_TYPES | RULE_NEVER_FOLDS };
@@ -101,6 +103,7 @@ static const rule RULES[] = {
     {"READ_VARIABLE", plan_read_variable, 1, .flags = RUNS_LATE},
     {"STABLEHLO_COMPOSITE", plan_composite, 0, .flags = RUNS_LATE},
     {"VAR_HANDLE", plan_variable_handle},
+    {"WHILE", plan_while, 0, .flags = RUNS_LATE},
 };
 
 const rule_family tflite_control = {RULES, COUNT_OF(RULES)};

@@ -7,14 +7,16 @@ static const rule_family *const FAMILIES[] = {
     &tflite_layers,        &tflite_arithmetic,  &tflite_activations, &tflite_movement,
     &tflite_slicing,       &tflite_conversions, &tflite_reductions,  &tflite_pooling,
     &tflite_normalization, &tflite_resizing,    &tflite_control,     &tflite_recurrent,
-    &tflite_lstm,
+    &tflite_lstm,          &tflite_indexing,
 };
 
 const rule *tflite_rule(const node *n)
 {
-    const rule *found = NULL;
     /* A custom operator may have any name, even that of a builtin one. */
-    for (size_t i = 0; i < COUNT_OF(FAMILIES) && !found && n->domain[0] == '\0'; i++)
+    if (n->domain[0] != '\0')
+        return rule_find(tflite_detection.rules, tflite_detection.count, n->op);
+    const rule *found = NULL;
+    for (size_t i = 0; i < COUNT_OF(FAMILIES) && !found; i++)
         found = rule_find(FAMILIES[i]->rules, FAMILIES[i]->count, n->op);
     return found;
 }

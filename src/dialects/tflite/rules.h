@@ -6,7 +6,8 @@
 #include "dialects/planner.h"
 
 extern const rule_family tflite_activations, tflite_arithmetic, tflite_conversions, tflite_layers,
-    tflite_movement, tflite_reductions, tflite_control, tflite_lstm, tflite_normalization,
-    tflite_pooling, tflite_recurrent, tflite_resizing, tflite_slicing;
+    tflite_movement, tflite_reductions, tflite_indexing, tflite_detection, tflite_control,
+    tflite_lstm, tflite_normalization, tflite_pooling, tflite_recurrent, tflite_resizing,
+    tflite_slicing;
 
 #endif

@@ -1,0 +1,170 @@
+"""Real TFLite and Circle models against LiteRT, their own test vectors and PyTorch."""
+
+import numpy as np
+import pytest
+from support import tflite
+from support.command import refusal
+from support.paths import SHARED
+
+# LiteRT aborts on the first two. The last takes its output's shape as an input.
+NO_RANDOM_ORACLE = ("blockwise_quantized", "keyword_scrambled_8bit", "transpose_conv4")
+
+# Found when tests are collected, so that each file is a test. Without the corpus, one is skipped.
+TFLITE_FILES = sorted(
+    str(path.relative_to(SHARED / "corpus")) for path in SHARED.glob("corpus/**/*.tflite") if path.stem not in NO_RANDOM_ORACLE
+) or ["missing"]
+
+REFUSED = {
+    "custom_sinh": "Sinh",
+    "multi_add_flex": "FlexAddV2",
+    "sparse_tensor": "FakeOp",
+    "audio_preprocessor_int8": "SignalWindow",
+    "person_detect_vela": "ethos-u",
+    "gather_string": "string",
+    "add_quantized": "takes uint8, uint8 and gives float32",
+}
+
+
+def load_for_litert(path):
+    """LiteRT refuses rank-1 biases that declare their weights' axis; nnprobe runs them."""
+    if path.stem != "person_detect":
+        return path
+    model = tflite.load(path)
+    for tensor in model.subgraphs[0].tensors:
+        if len(tensor.shape) == 1 and tensor.quantization:
+            tensor.quantization.quantizedDimension = 0
+    return model
+
+
+def assert_trace_agrees(interpreter, trace):
+    details = interpreter.get_tensor_details()
+    names = [detail["name"] for detail in details]
+    for detail in details:
+        if detail["name"] in trace and names.count(detail["name"]) == 1:
+            expected = interpreter.get_tensor(detail["index"])
+            tflite.assert_agrees(trace[detail["name"]], expected, detail["name"])
+
+
+@pytest.mark.parametrize("name", TFLITE_FILES)
+def test_every_tensor_agrees_with_litert_or_the_model_is_refused(name, corpus, tmp_path):
+    path = corpus / name
+    if path.stem in REFUSED:
+        assert REFUSED[path.stem] in refusal("run", path)
+        return
+    # The reference kernel ignores the scales of blocks.
+    kernels = tflite.PLAIN_KERNELS if "blockwise" in name else "BUILTIN_REF"
+    interpreter = tflite.reference(load_for_litert(path), kernels)
+    inputs = tflite.random_inputs(interpreter, np.random.default_rng(0))
+    expected = tflite.invoke(interpreter, inputs)
+    for simd in ("on", "off"):
+        flags = ("--trace", tmp_path / "trace.npz")
+        actual = tflite.run_nnprobe(path, inputs, tmp_path, *flags, env={"NNPROBE_SIMD": simd})
+        with np.load(tmp_path / "trace.npz") as trace:
+            assert len(trace) >= len(expected)
+            assert_trace_agrees(interpreter, trace)
+        for ours, theirs in zip(actual, expected, strict=True):
+            tflite.assert_agrees(ours, theirs, f"SIMD {simd}")
+
+
+@pytest.mark.parametrize("name", ["mobilenet_v1_0.25_224_1_default_1", "mobilenet_v1_0.25_224_quant"])
+def test_results_do_not_depend_on_the_thread_count(name, corpus, tmp_path):
+    path = corpus / f"tflite/mobilenet/{name}.tflite"
+    inputs = tflite.random_inputs(tflite.reference(path), np.random.default_rng(1))
+    results = [tflite.run_nnprobe(path, inputs, tmp_path, "--threads", n)[0] for n in (1, 2, 5)]
+    assert len({result.tobytes() for result in results}) == 1
+
+
+@pytest.mark.parametrize("name", ["add0", "sub0", "conv0", "leaky_relu22", "transpose_conv4"])
+def test_int16x8_golden_files(name, corpus, tmp_path):
+    def read(path):
+        return np.loadtxt(path, path.stem.split("_")[-1], delimiter=",").ravel()
+
+    folder = corpus / "tflite/int16x8"
+    graph = tflite.load(folder / f"{name}.tflite").subgraphs[0]
+    inputs = [
+        read(path).reshape(graph.tensors[index].shape)
+        for path, index in zip(sorted(folder.glob(f"{name}_input*")), graph.inputs, strict=True)
+    ]
+    (actual,) = tflite.run_nnprobe(folder / f"{name}.tflite", inputs, tmp_path)
+    tflite.assert_agrees(actual.ravel(), read(folder / f"{name}_golden_int16.csv"))
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["add_quant", "conv2d_float", "conv2d_quant", "depthwise_quant",  "fc_int8", "gru_float", "softmax_quant", "transpose_conv_float"],
+)
+def test_circle_test_vectors(name, corpus, tmp_path):
+    folder = corpus / "circle/onert_micro"
+    graph = tflite.load(folder / f"{name}.circle").subgraphs[0]
+    inputs = [
+        np.load(path).reshape(graph.tensors[index].shape)
+        for path, index in zip(sorted(folder.glob(f"{name}.input*")), graph.inputs, strict=True)
+    ]
+    (actual,) = tflite.run_nnprobe(folder / f"{name}.circle", inputs, tmp_path)
+    expected = np.load(folder / f"{name}.reference_output_data.npy")
+    tflite.assert_agrees(actual.ravel(), expected.ravel())
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["sample", "sample_tparam",  "onert_micro/boston_housing", "onert_micro/speech_recognition_float"],
+)
+def test_circle_files_that_litert_can_read_too(name, corpus, tmp_path):
+    path = corpus / f"circle/{name}.circle"
+    model = tflite.load(path)
+    model.version = 3
+    interpreter = tflite.reference(model)
+    inputs = tflite.random_inputs(interpreter, np.random.default_rng(0))
+    actual = tflite.run_nnprobe(path, inputs, tmp_path)
+    for ours, theirs in zip(actual, tflite.invoke(interpreter, inputs), strict=True):
+        tflite.assert_agrees(ours, theirs)
+
+
+def test_circle_int16_weights(corpus, tmp_path):
+    """This file's own vector is what comes of reading the int16 weights as bytes."""
+    path = corpus / "circle/onert_micro/fc_int16.circle"
+    model = tflite.load(path)
+    data, weights, bias, result = model.subgraphs[0].tensors
+    x = np.load(path.with_suffix(".input_data.npy")).reshape(data.shape)
+    sums = x.astype(np.int64) @ tflite.constant_of(model, weights).T + tflite.constant_of(model, bias)
+    scales = [float(tensor.quantization.scale[0]) for tensor in (data, weights, result)]
+    expected = np.round(sums * scales[0] * scales[1] / scales[2]).astype(np.int16)
+    tflite.assert_agrees(tflite.run_nnprobe(path, [x], tmp_path)[0], expected)
+
+
+def run_stage(folder, tmp_path):
+    """Pairs of nnprobe's real outputs and PyTorch's."""
+    with np.load(folder / "inputs.npz") as inputs, np.load(folder / "expected.npz") as expected:
+        actual = tflite.run_nnprobe(folder / "model.circle", list(inputs.values()), tmp_path, "--dequantize")
+        return list(zip(actual, expected.values(), strict=True))
+
+
+@pytest.mark.parametrize(
+    "stage",
+    ["linear/original", "linear/prepared", "digits_cnn/original", "digits_cnn/folded", "digits_cnn/prepared", "digits_cnn/broken_dw_transposed", "llama_block/original"],
+)
+def test_float_stages_agree_with_pytorch(stage, stages, tmp_path):
+    for ours, theirs in run_stage(stages / stage, tmp_path):
+        tflite.assert_agrees(ours, theirs)
+
+
+@pytest.mark.parametrize(
+    "stage", ["linear/quantized", "digits_cnn/quantized", "digits_cnn/broken_pw_scale"]
+)
+def test_quantized_stages_are_within_one_step_of_pytorch(stage, stages, tmp_path):
+    graph = tflite.load(stages / stage / "model.circle").subgraphs[0]
+    step = graph.tensors[graph.outputs[0]].quantization.scale[0]
+    ((ours, theirs),) = run_stage(stages / stage, tmp_path)
+    assert np.abs(ours - theirs).max() <= 1.001 * step
+
+
+def test_quantized_llama_is_as_near_to_pytorch_as_its_scales_allow(stages, tmp_path):
+    """Some scales differ from those in PyTorch's model; the stages' notes measure 2.4%."""
+    for ours, theirs in run_stage(stages / "llama_block/quantized", tmp_path):
+        assert np.linalg.norm(ours - theirs) <= 0.03 * np.linalg.norm(theirs)
+
+
+def test_mixed_types_are_refused(stages):
+    message = refusal("run", stages / "digits_cnn/quantized_unfolded/model.circle")
+    assert "mix of types" in message
+    assert "float32" in message
