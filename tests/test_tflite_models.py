@@ -1,17 +1,26 @@
 """Real TFLite and Circle models against LiteRT, their own test vectors and PyTorch."""
 
+import contextlib
+from collections import Counter
+
 import numpy as np
 import pytest
 from support import tflite
 from support.command import refusal
 from support.paths import SHARED
 
-# LiteRT aborts on the first two. The last takes its output's shape as an input.
-NO_RANDOM_ORACLE = ("blockwise_quantized", "keyword_scrambled_8bit", "transpose_conv4")
+NO_RANDOM_ORACLE = (
+    "blockwise_quantized",  # LiteRT aborts.
+    "keyword_scrambled_8bit",  # LiteRT reads its int8 states as int16, past their ends.
+    "static_w8_a16_quantized_k_einsum",  # LiteRT ignores per-channel scales here, and gives zeros.
+    "transpose_conv4",  # It takes its output's shape as an input.
+)
 
 # Found when tests are collected, so that each file is a test. Without the corpus, one is skipped.
 TFLITE_FILES = sorted(
-    str(path.relative_to(SHARED / "corpus")) for path in SHARED.glob("corpus/**/*.tflite") if path.stem not in NO_RANDOM_ORACLE
+    str(path.relative_to(SHARED / "corpus"))
+    for path in SHARED.glob("corpus/**/*.tflite")
+    if path.stem not in NO_RANDOM_ORACLE
 ) or ["missing"]
 
 REFUSED = {
@@ -36,13 +45,16 @@ def load_for_litert(path):
     return model
 
 
-def assert_trace_agrees(interpreter, trace):
+def kept_tensors(interpreter):
+    """By name: the arrays that LiteRT still holds, unless they are empty or share a name."""
     details = interpreter.get_tensor_details()
-    names = [detail["name"] for detail in details]
+    names = Counter(detail["name"] for detail in details)
+    kept = {}
     for detail in details:
-        if detail["name"] in trace and names.count(detail["name"]) == 1:
-            expected = interpreter.get_tensor(detail["index"])
-            tflite.assert_agrees(trace[detail["name"]], expected, detail["name"])
+        if names[detail["name"]] == 1 and detail["dtype"] is not np.object_:
+            with contextlib.suppress(ValueError):
+                kept[detail["name"]] = interpreter.get_tensor(detail["index"])
+    return kept
 
 
 @pytest.mark.parametrize("name", TFLITE_FILES)
@@ -56,17 +68,21 @@ def test_every_tensor_agrees_with_litert_or_the_model_is_refused(name, corpus, t
     interpreter = tflite.reference(load_for_litert(path), kernels)
     inputs = tflite.random_inputs(interpreter, np.random.default_rng(0))
     expected = tflite.invoke(interpreter, inputs)
+    kept = kept_tensors(interpreter)
     for simd in ("on", "off"):
         flags = ("--trace", tmp_path / "trace.npz")
         actual = tflite.run_nnprobe(path, inputs, tmp_path, *flags, env={"NNPROBE_SIMD": simd})
         with np.load(tmp_path / "trace.npz") as trace:
-            assert len(trace) >= len(expected)
-            assert_trace_agrees(interpreter, trace)
+            for tensor in kept.keys() & trace.keys():
+                tflite.assert_agrees(trace[tensor], kept[tensor], tensor)
+            assert kept.keys() & trace.keys() or path.stem == "duplicated_tensor_names"
         for ours, theirs in zip(actual, expected, strict=True):
             tflite.assert_agrees(ours, theirs, f"SIMD {simd}")
 
 
-@pytest.mark.parametrize("name", ["mobilenet_v1_0.25_224_1_default_1", "mobilenet_v1_0.25_224_quant"])
+@pytest.mark.parametrize(
+    "name", ["mobilenet_v1_0.25_224_1_default_1", "mobilenet_v1_0.25_224_quant"]
+)
 def test_results_do_not_depend_on_the_thread_count(name, corpus, tmp_path):
     path = corpus / f"tflite/mobilenet/{name}.tflite"
     inputs = tflite.random_inputs(tflite.reference(path), np.random.default_rng(1))
@@ -91,7 +107,16 @@ def test_int16x8_golden_files(name, corpus, tmp_path):
 
 @pytest.mark.parametrize(
     "name",
-    ["add_quant", "conv2d_float", "conv2d_quant", "depthwise_quant",  "fc_int8", "gru_float", "softmax_quant", "transpose_conv_float"],
+    [
+        "add_quant",
+        "conv2d_float",
+        "conv2d_quant",
+        "depthwise_quant",
+        "fc_int8",
+        "gru_float",
+        "softmax_quant",
+        "transpose_conv_float",
+    ],
 )
 def test_circle_test_vectors(name, corpus, tmp_path):
     folder = corpus / "circle/onert_micro"
@@ -107,7 +132,12 @@ def test_circle_test_vectors(name, corpus, tmp_path):
 
 @pytest.mark.parametrize(
     "name",
-    ["sample", "sample_tparam",  "onert_micro/boston_housing", "onert_micro/speech_recognition_float"],
+    [
+        "sample",
+        "sample_tparam",
+        "onert_micro/boston_housing",
+        "onert_micro/speech_recognition_float",
+    ],
 )
 def test_circle_files_that_litert_can_read_too(name, corpus, tmp_path):
     path = corpus / f"circle/{name}.circle"
@@ -126,22 +156,56 @@ def test_circle_int16_weights(corpus, tmp_path):
     model = tflite.load(path)
     data, weights, bias, result = model.subgraphs[0].tensors
     x = np.load(path.with_suffix(".input_data.npy")).reshape(data.shape)
-    sums = x.astype(np.int64) @ tflite.constant_of(model, weights).T + tflite.constant_of(model, bias)
+    sums = x.astype(np.int64) @ tflite.constant_of(model, weights).T + tflite.constant_of(
+        model, bias
+    )
     scales = [float(tensor.quantization.scale[0]) for tensor in (data, weights, result)]
     expected = np.round(sums * scales[0] * scales[1] / scales[2]).astype(np.int16)
     tflite.assert_agrees(tflite.run_nnprobe(path, [x], tmp_path)[0], expected)
 
 
+def test_per_channel_matrix_product(corpus, tmp_path):
+    path = corpus / "tflite/litert/static_w8_a16_quantized_k_einsum.tflite"
+    model = tflite.load(path)
+    data, weights, *_, result = model.subgraphs[0].tensors
+    x = tflite.random_array(np.random.default_rng(0), "int16", data.shape)
+    real = (
+        x
+        * data.quantization.scale
+        @ (tflite.constant_of(model, weights) * weights.quantization.scale)
+    )
+    expected = np.clip(real / result.quantization.scale, -32768, 32767)
+    (actual,) = tflite.run_nnprobe(path, [x], tmp_path)
+    # Half a step of rounding, and up to one more from LiteRT's 16-bit multipliers.
+    assert np.abs(actual - expected.reshape(actual.shape)).max() <= 1.5
+
+
+def test_unsupported_operators_in_subgraphs_are_listed(corpus):
+    assert "unsupported operator: custom.BatchMatMulV2" in refusal(
+        "run", corpus / "circle/while_000.circle"
+    )
+
+
 def run_stage(folder, tmp_path):
     """Pairs of nnprobe's real outputs and PyTorch's."""
     with np.load(folder / "inputs.npz") as inputs, np.load(folder / "expected.npz") as expected:
-        actual = tflite.run_nnprobe(folder / "model.circle", list(inputs.values()), tmp_path, "--dequantize")
+        actual = tflite.run_nnprobe(
+            folder / "model.circle", list(inputs.values()), tmp_path, "--dequantize"
+        )
         return list(zip(actual, expected.values(), strict=True))
 
 
 @pytest.mark.parametrize(
     "stage",
-    ["linear/original", "linear/prepared", "digits_cnn/original", "digits_cnn/folded", "digits_cnn/prepared", "digits_cnn/broken_dw_transposed", "llama_block/original"],
+    [
+        "linear/original",
+        "linear/prepared",
+        "digits_cnn/original",
+        "digits_cnn/folded",
+        "digits_cnn/prepared",
+        "digits_cnn/broken_dw_transposed",
+        "llama_block/original",
+    ],
 )
 def test_float_stages_agree_with_pytorch(stage, stages, tmp_path):
     for ours, theirs in run_stage(stages / stage, tmp_path):

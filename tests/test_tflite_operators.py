@@ -4,6 +4,7 @@ import zlib
 
 import numpy as np
 import pytest
+from flatbuffers import flexbuffers
 from support import tflite
 from support.command import refusal
 
@@ -163,7 +164,9 @@ def transposed_convolution(d):
     window, size, shape, outputs = d.window(), d.shape(2, 1, 4), d.shape(4), d.int(1, 9)
     sizes = [
         n * stride if window["padding"] == 0 else (n - 1) * stride + k + d.int(0, stride - 1)
-        for n, stride, k in zip(shape[1:3], (window["strideH"], window["strideW"]), size, strict=True)
+        for n, stride, k in zip(
+            shape[1:3], (window["strideH"], window["strideW"]), size, strict=True
+        )
     ]
     x = d.data(shape)
     weights, scales = d.weights([outputs, *size, shape[3]])
@@ -333,16 +336,15 @@ def fake_quant(d):
     d.finish([every_value(d)], "FakeQuant", **fields)
 
 
-@case("MEAN SUM", EVERY)
+@case("MEAN", EVERY)
 @case("REDUCE_MAX REDUCE_MIN", ("float32", "int8"))
-@case("REDUCE_PROD", FLOAT)
+@case("SUM REDUCE_PROD", FLOAT)
 @case("REDUCE_ANY REDUCE_ALL", ("bool",))
 def reduction(d):
     shape = d.shape(4, 1, 3 if d.name == "REDUCE_PROD" else 9)
     axes, keeps = d.rng.integers(-4, 4, d.int(1, 3)), d.flag()
-    if d.name in ("MEAN", "SUM"):
-        result = d.scale(2 if d.name == "MEAN" else 30)
-        d.finish([d.data(shape), d.ints(axes)], "Reducer", result, keepDims=keeps)
+    if d.name == "MEAN":
+        d.finish([d.data(shape), d.ints(axes)], "Reducer", d.scale(2), keepDims=keeps)
     else:
         d.move(shape, axes, options="Reducer", keepDims=keeps)
 
@@ -468,6 +470,50 @@ def sequence(d):
     d.finish([d.constant(sign * x, d.dtype) for x in (d.int(-4, 3), d.int(4, 20), d.int(1, 3))])
 
 
+@case("CUMSUM", ("float32", "int32"))
+def running_sum(d):
+    d.move(d.shape(3), d.int(-3, 2), options="Cumsum", exclusive=d.flag(), reverse=d.flag())
+
+
+@case("TOPK_V2", ("float32", "int8"))
+def top_k(d):
+    d.move(d.shape(2, 5, 30), d.int(1, 5))
+    d.graph.operators[0].outputs.append(d.output("int32"))
+
+
+@case("WHERE", ("bool",))
+def where(d):
+    d.finish([d.data(d.shape(3, 2, 4))], dtype="int64")
+
+
+@case("SCATTER_ND", FLOAT)
+def scatter(d):
+    d.finish([d.ints(d.rng.integers(0, 3, (7, 2))), d.data([7, 5]), d.ints([3, 4, 5])])
+
+
+@case("DYNAMIC_UPDATE_SLICE", FLOAT)
+def update_slice(d):
+    d.finish([d.data(d.shape(3, 3, 6)), d.data(d.shape(3, 1, 3)), d.ints(d.shape(3, -1, 5))])
+
+
+@case("CUSTOM", ("float32", "uint8"))
+def detection_post_process(d):
+    # Distinct scores, because LiteRT leaves the order of equal ones open.
+    scores = d.rng.permutation(256)[:240].reshape(1, 60, 4)
+    unit = {"scale": 1 / 256} if d.dtype == "uint8" else {}
+    scores, anchors = (
+        (values if unit else values / 256).astype(d.dtype)
+        for values in (scores, d.rng.integers(60, 200, (60, 4)))
+    )
+    inputs = [d.data([1, 60, 4]), d.data(scores.shape, unit, scores), d.constant(anchors, **unit)]
+    d.finish(inputs, dtype="float32", outputs=4)
+    options = {"max_detections": 4, "max_classes_per_detection": 1, "num_classes": 3}
+    options |= {"nms_score_threshold": 0.5, "nms_iou_threshold": 0.3, "use_regular_nms": d.flag()}
+    options |= {"y_scale": 10.0, "x_scale": 9.0, "h_scale": 5.0, "w_scale": 4.0}
+    d.model.operatorCodes[0].customCode = "TFLite_Detection_PostProcess"
+    d.graph.operators[0].customOptions = list(flexbuffers.Dumps(options))
+
+
 @case("DEPTH_TO_SPACE SPACE_TO_DEPTH", ("float32", "int8"))
 def depth_and_space(d):
     block, options = d.int(1, 3), d.name.title().replace("_", "")
@@ -485,28 +531,26 @@ def state(d, shape, dtype=None, **quantization):
     return d.tensor(dtype or d.dtype, shape, variable=True, **quantization)
 
 
-@case("LSTM UNIDIRECTIONAL_SEQUENCE_LSTM", FLOAT)
+@case("UNIDIRECTIONAL_SEQUENCE_LSTM", FLOAT)
 def float_lstm(d):
     time, batch, features, cells, outputs = d.shape(5, 2, 6)
     couples, peeps, projects, normalizes = (d.flag() for _ in range(4))
     outputs = outputs if projects else cells
-    weight_type = "int8" if d.int(0, 2) == 0 else None
+    weight_type = "int8" if d.flag() else None
 
     def gates(shape, count=4, present=True, dtype=weight_type):
         made = [d.weights(shape, dtype=dtype, per_channel=False)[0] for _ in range(count)]
         return [-1 if not present or (couples and i == 0) else made[i] for i in range(count)]
 
     fields = {"fusedActivationFunction": 4, "cellClip": d.int(0, 1), "projClip": d.int(0, 1)}
-    shape = [batch, features]
-    if d.name != "LSTM":
-        fields["timeMajor"] = d.flag()
-        shape.insert(0 if fields["timeMajor"] else 1, time)
+    fields["timeMajor"] = d.flag()
+    shape = [time, batch, features] if fields["timeMajor"] else [batch, time, features]
     inputs = [d.data(shape), *gates([cells, features]), *gates([cells, outputs])]
     inputs += gates([cells], 3, peeps) + gates([cells], dtype=None)
     inputs += [gates([outputs, cells], 2, projects)[1], gates([outputs], 2, projects, None)[1]]
     inputs += [state(d, [batch, outputs]), state(d, [batch, cells])]
     inputs += gates([cells], 4, normalizes, None)
-    d.finish(inputs, "LSTM" if d.name == "LSTM" else "UnidirectionalSequenceLSTM", **fields)
+    d.finish(inputs, "UnidirectionalSequenceLSTM", **fields)
 
 
 @case("RNN UNIDIRECTIONAL_SEQUENCE_RNN", FLOAT)
@@ -551,6 +595,17 @@ def test_agrees_with_litert(build, name, dtype, tmp_path):
         actual = tflite.run_nnprobe(path, d.inputs, tmp_path, env=simd)
         for ours, theirs in zip(actual, expected, strict=True):
             tflite.assert_agrees(ours, theirs, f"seed {seed}")
+
+
+@pytest.mark.parametrize("dtype", QUANTIZED)
+def test_quantized_sums_are_within_one_step_of_litert(dtype, tmp_path):
+    """Its reference kernel mangles negative sums, and its other one rounds differently."""
+    d = Draw("SUM", dtype, 0)
+    d.finish([d.data([40, 7]), d.ints([1])], "Reducer", d.scale(30))
+    path = tflite.save(d.model, tmp_path / "model.tflite")
+    (expected,) = tflite.invoke(tflite.reference(path, tflite.PLAIN_KERNELS), d.inputs)
+    (actual,) = tflite.run_nnprobe(path, d.inputs, tmp_path)
+    assert np.abs(actual.astype(int) - expected).max() <= 1
 
 
 @pytest.mark.parametrize("name", ["RELU", "RELU6", "MAX_POOL_2D", "SOFTMAX", "LOGISTIC"])

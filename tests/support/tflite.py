@@ -13,6 +13,10 @@ OPERATORS = {code: name for name, code in vars(schema.BuiltinOperator).items() i
 TYPES = {code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()}
 
 
+# For the few operators that have no reference kernel.
+PLAIN_KERNELS = "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
+
+
 def load(path):
     """The model as editable objects."""
     return schema.ModelT.InitFromPackedBuf(bytearray(Path(path).read_bytes()), 0)
@@ -115,11 +119,11 @@ class Builder:
         self.graph.operators.append(operator)
 
 
-def reference(model):
+def reference(model, kernels="BUILTIN_REF"):
     """LiteRT's reference kernels, keeping every tensor. `model` is a path or a loaded model."""
     interpreter = Interpreter(
         model_content=serialize(model) if hasattr(model, "Pack") else Path(model).read_bytes(),
-        experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
+        experimental_op_resolver_type=OpResolverType[kernels],
         experimental_preserve_all_tensors=True,
     )
     interpreter.allocate_tensors()
@@ -161,9 +165,11 @@ def run_nnprobe(path, inputs, folder, *flags, env=None):
 def assert_agrees(actual, expected, label="", tolerance=1e-4):
     """Integers must be equal, and floats within a share of the expected range."""
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), label
-    finite = expected[np.isfinite(expected)].astype(np.float64)
-    if expected.dtype.kind == "f" and finite.size:
-        span = np.ptp(finite) or np.abs(finite).max()
-        np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * span, err_msg=label)
+    if expected.dtype.kind == "f" and (finite := expected[np.isfinite(expected)]).size:
+        limit = tolerance * (float(finite.max()) - float(finite.min()) or abs(float(finite[0])))
+        # NumPy's own check is slow, so it is asked only to explain, and to judge NaN and infinity.
+        with np.errstate(invalid="ignore"):
+            if not np.abs(actual - expected).max() <= limit:
+                np.testing.assert_allclose(actual, expected, rtol=0, atol=limit, err_msg=label)
     else:
         np.testing.assert_array_equal(actual, expected, err_msg=label)
