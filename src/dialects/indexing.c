@@ -13,6 +13,18 @@ const slot *plan_coordinates(planner *p, const shape *s, int axis)
     return plan_along_axis(p, plan_iota(p, s->dims[axis]), axis, s->rank);
 }
 
+const slot *plan_diagonal_numbers(planner *p, const shape *s)
+{
+    plan_require(p, s->rank >= 2, "the input must have two axes");
+    return plan_binary(p, BINARY_SUBTRACT, plan_coordinates(p, s, plan_axis(p, -1, s->rank)),
+                       plan_coordinates(p, s, plan_axis(p, -2, s->rank)));
+}
+
+const slot *plan_find_nonzero(planner *p, const slot *x)
+{
+    return PLAN_PLAIN_STEP(p, &op_nonzero, plan_cast(p, x, DTYPE_BOOL));
+}
+
 static dim range_length(planner *p, const slot *start, const slot *limit, const slot *step)
 {
     if (plan_can_peek(p, start) && plan_can_peek(p, limit) && plan_can_peek(p, step)) {

@@ -9,6 +9,10 @@
 const slot *plan_iota(planner *p, dim count);
 /* The same, shaped to broadcast along one axis of a tensor of this shape. */
 const slot *plan_coordinates(planner *p, const shape *s, int axis);
+/* Column minus row, over the last two axes of this shape. */
+const slot *plan_diagonal_numbers(planner *p, const shape *s);
+/* The int64 coordinates of what is not zero, as [rank, number found]. */
+const slot *plan_find_nonzero(planner *p, const slot *x);
 /* Python's range of three scalars of one type, which may be a float type. */
 const slot *plan_range(planner *p, const slot *start, const slot *limit, const slot *step);
 const slot *plan_flatten(planner *p, const slot *x);

@@ -78,21 +78,12 @@ static void cumulate(planner *p)
     plan_output(p, 0, PLAN_STEP(p, &op_cumulate, &params, x));
 }
 
-/* Each element's column minus its row, in the last two axes. */
-static const slot *diagonal_numbers(planner *p, const shape *s)
-{
-    if (!plan_require(p, s->rank >= 2, "the input must have two axes"))
-        return NULL;
-    return plan_binary(p, BINARY_SUBTRACT, plan_coordinates(p, s, s->rank - 1),
-                       plan_coordinates(p, s, s->rank - 2));
-}
-
 static void trilu(planner *p)
 {
     const slot *x = plan_input(p, 0), *k = plan_input(p, 1);
     const slot *kept =
         plan_binary(p, attribute_int(p, "upper", 1) ? BINARY_GREATER_EQUAL : BINARY_LESS_EQUAL,
-                    diagonal_numbers(p, &x->shape),
+                    plan_diagonal_numbers(p, &x->shape),
                     k ? plan_reshape(p, k, &(shape){0}) : plan_scalar(p, DTYPE_INT64, 0));
     plan_output(p, 0, plan_select(p, kept, x, plan_scalar(p, x->dtype, 0)));
 }
@@ -100,7 +91,7 @@ static void trilu(planner *p)
 static void eye_like(planner *p)
 {
     const slot *x = plan_input(p, 0);
-    const slot *ones = plan_binary(p, BINARY_EQUAL, diagonal_numbers(p, &x->shape),
+    const slot *ones = plan_binary(p, BINARY_EQUAL, plan_diagonal_numbers(p, &x->shape),
                                    plan_scalar(p, DTYPE_INT64, (double)attribute_int(p, "k", 0)));
     plan_output(p, 0, plan_cast(p, ones, onnx_type_attribute(p, "dtype", x->dtype)));
 }
@@ -131,20 +122,16 @@ static void top_k(planner *p)
     plan_output(p, 1, indices);
 }
 
-static const slot *find_nonzero(planner *p, const slot *x)
-{
-    return PLAN_PLAIN_STEP(p, &op_nonzero, plan_cast(p, x, DTYPE_BOOL));
-}
-
 static void nonzero(planner *p)
 {
     const slot *x = plan_input(p, 0);
-    plan_output(p, 0, find_nonzero(p, x->shape.rank == 0 ? plan_flatten(p, x) : x));
+    plan_output(p, 0, plan_find_nonzero(p, x->shape.rank == 0 ? plan_flatten(p, x) : x));
 }
 
 static void compress(planner *p)
 {
-    const slot *x = plan_input(p, 0), *found = find_nonzero(p, plan_flatten(p, plan_input(p, 1)));
+    const slot *x = plan_input(p, 0),
+               *found = plan_find_nonzero(p, plan_flatten(p, plan_input(p, 1)));
     /* The count is known only in the run, so a reshape cannot take the first row. */
     const slot *indices = plan_gather(p, found, plan_scalar(p, DTYPE_INT64, 0), 0);
     if (!attribute_present(p, "axis"))
