@@ -42,7 +42,8 @@ typedef struct constant {
     bool decodes_rows; /* Rows of the first axis take equal shares of `stored`, and decode alone. */
 } constant;
 
-/* Where a tensor lies in a storage that it shares with others, in elements. */
+/* Where a tensor lies in a storage that it shares with others, in elements. Any of the numbers
+ * may be symbolic or unknown. */
 typedef struct storage_view {
     dim offset;
     shape strides;

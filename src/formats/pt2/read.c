@@ -75,9 +75,10 @@ static nnprobe_status read_header(pt2_reader *r, json_object *program)
     model *m = r->m;
     json_object *schema = json_member(program, "schema_version");
     const char *torch = json_text(json_member(program, "torch_version"), "");
-    m->format_version = arena_format(&m->arena, "schema %lld.%lld",
-                                     (long long)json_integer(json_member(schema, "major"), 0),
-                                     (long long)json_integer(json_member(schema, "minor"), 0));
+    long long major = json_integer(json_member(schema, "major"), 0);
+    long long minor = json_integer(json_member(schema, "minor"), 0);
+    r->states_offsets = major > 8 || (major == 8 && minor >= 14);
+    m->format_version = arena_format(&m->arena, "schema %lld.%lld", major, minor);
     m->producer = arena_format(&m->arena, "torch%s%s", torch[0] ? " " : "", torch);
     TRY_ALLOC(m->format_version && m->producer, r->err);
     for (json_entries e = json_entries_of(json_member(program, "opset_version"));
@@ -131,7 +132,7 @@ static nnprobe_status read_archive(pt2_reader *r)
         const pt2_program *program = &r->archive.programs.items[i];
         TRY_AT(read_program(r, program), r->err, "program \"%s\"", program->name);
     }
-    return NNPROBE_OK;
+    return pt2_track_writes(r);
 }
 
 nnprobe_status pt2_read(model *m, nnprobe_error *err)

@@ -20,6 +20,7 @@ typedef struct pt2_reader {
     nnprobe_error *err;
     arena scratch; /* Freed when the model has been read. */
     pt2_archive archive;
+    bool states_offsets; /* Before torch 2.9, every view is said to start at 0. */
     /* The parameters, buffers and constants of the program that is being read. */
     LIST_OF(pt2_payload *) payloads;
     name_map payload_numbers;
@@ -47,6 +48,9 @@ nnprobe_status pt2_value(pt2_reader *r, pt2_scope *scope, const char *name, valu
 /* Appends the values that an argument refers to. */
 nnprobe_status pt2_add_values(pt2_reader *r, pt2_scope *scope, json_object *argument, id_list *out);
 nnprobe_status pt2_read_graph(pt2_reader *r, json_object *source, pt2_scope *out);
+
+/* aliases.c */
+nnprobe_status pt2_track_writes(pt2_reader *r);
 
 /* arguments.c */
 nnprobe_status pt2_read_arguments(pt2_reader *r, pt2_scope *scope, json_object *arguments, node *n);

@@ -83,6 +83,30 @@ static nnprobe_status read_sizes(pt2_reader *r, json_object *sizes, value *v)
     return NNPROBE_OK;
 }
 
+static nnprobe_status read_count(pt2_reader *r, json_object *count, dim *out)
+{
+    json_object *expression = json_member(count, "as_expr");
+    if (expression)
+        return read_product(r, json_text(json_member(expression, "expr_str"), ""), out);
+    *out = json_integer(json_member(count, "as_int"), -1);
+    *out = *out < 0 ? DIM_UNKNOWN : *out;
+    return NNPROBE_OK;
+}
+
+static nnprobe_status read_view(pt2_reader *r, json_object *meta, value *v)
+{
+    json_object *strides = json_member(meta, "strides");
+    if (json_length(strides) != (size_t)v->shape.rank)
+        return NNPROBE_OK;
+    storage_view *view = ARENA_NEW(&r->m->arena, storage_view, 1);
+    TRY_ALLOC(v->view = view, r->err);
+    view->strides.rank = v->shape.rank;
+    for (int i = 0; i < v->shape.rank; i++)
+        TRY(read_count(r, json_at(strides, (size_t)i), &view->strides.dims[i]));
+    return read_count(r, r->states_offsets ? json_member(meta, "storage_offset") : NULL,
+                      &view->offset);
+}
+
 nnprobe_status pt2_describe(pt2_reader *r, json_object *graph_source, value *v)
 {
     static const struct {
@@ -95,7 +119,8 @@ nnprobe_status pt2_describe(pt2_reader *r, json_object *graph_source, value *v)
     json_object *meta = json_member(json_member(graph_source, "tensor_values"), v->name);
     if (meta) {
         v->dtype = pt2_dtype(json_integer(json_member(meta, "dtype"), 0));
-        return read_sizes(r, json_member(meta, "sizes"), v);
+        TRY(read_sizes(r, json_member(meta, "sizes"), v));
+        return read_view(r, meta, v);
     }
     for (size_t i = 0; i < COUNT_OF(SCALARS); i++) {
         if (json_member(json_member(graph_source, SCALARS[i].table), v->name)) {
