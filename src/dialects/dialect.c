@@ -6,9 +6,12 @@ nnprobe_status dialect_rule(const model *m, const node *n, const rule **out, nnp
     case DIALECT_ONNX: *out = onnx_rule(n); break;
     case DIALECT_TFLITE:
     case DIALECT_CIRCLE: *out = tflite_rule(n); break;
+    case DIALECT_ATEN: *out = aten_rule(n); break;
     default: *out = NULL;
     }
     if (!*out)
         return error_unsupported(err, UNKNOWN_OPERATOR);
+    if (m->dialect == DIALECT_ATEN)
+        return aten_check_node(n, err);
     return m->dialect == DIALECT_ONNX ? onnx_check_node(n, err) : NNPROBE_OK;
 }

@@ -10,9 +10,12 @@
 nnprobe_status dialect_rule(const model *m, const node *n, const rule **out, nnprobe_error *err);
 
 /* Each dialect's table. NULL for an operator that it lacks. */
+const rule *aten_rule(const node *n);
 const rule *onnx_rule(const node *n);
 const rule *tflite_rule(const node *n);
 /* Refuses an opset or an attribute whose meaning is not known. */
 nnprobe_status onnx_check_node(const node *n, nnprobe_error *err);
+/* Refuses a write in place whose effect on other tensors is not known. */
+nnprobe_status aten_check_node(const node *n, nnprobe_error *err);
 
 #endif

@@ -27,7 +27,7 @@ static const struct format_row {
 } FORMATS[] = {
     {"tflite", DIALECT_TFLITE, tflite_detect, tflite_read},
     {"circle", DIALECT_CIRCLE, circle_detect, tflite_read},
-    {"pt2", DIALECT_NONE, zip_archive_detect, pt2_read},
+    {"pt2", DIALECT_ATEN, zip_archive_detect, pt2_read},
     {"gguf", DIALECT_NONE, gguf_detect, gguf_read},
     {"pte", DIALECT_NONE, pte_detect, pte_read},
     {"tosa", DIALECT_NONE, tosa_detect, tosa_read},

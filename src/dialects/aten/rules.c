@@ -1,0 +1,31 @@
+#include "dialects/aten/rules.h"
+
+#include "dialects/dialect.h"
+#include "formats/pt2/operators.h"
+
+static const rule_family *const FAMILIES[] = {
+    &aten_views,         &aten_arithmetic, &aten_products,   &aten_convolution,
+    &aten_control,       &aten_slicing,    &aten_joining,    &aten_activations,
+    &aten_normalization, &aten_functions,  &aten_creation,   &aten_reductions,
+    &aten_indexing,      &aten_pooling,    &aten_resampling, &aten_quantization,
+};
+
+static const rule *find(const char *op)
+{
+    const rule *found = NULL;
+    for (size_t i = 0; i < COUNT_OF(FAMILIES) && !found; i++)
+        found = rule_find(FAMILIES[i]->rules, FAMILIES[i]->count, op);
+    return found;
+}
+
+const rule *aten_rule(const node *n)
+{
+    const rule *found = find(n->op);
+    return found ? found : find(pt2_plain_operator(n->op).text);
+}
+
+nnprobe_status aten_check_node(const node *n, nnprobe_error *err)
+{
+    const char *problem = property_find(&n->metadata, PT2_UNTRACKED_WRITE);
+    return problem ? error_unsupported(err, "%s", problem) : NNPROBE_OK;
+}

@@ -1,0 +1,72 @@
+"""Programs that torch.export saved, against the results of eager PyTorch."""
+
+import numpy as np
+import pytest
+from support.command import nnprobe
+
+FLOAT_STAGES = [
+    *(
+        f"{model}/{stage}"
+        for model in ("linear", "digits_cnn", "llama_block")
+        for stage in ("original", "prepared")
+    ),
+    "digits_cnn/folded",
+    "digits_cnn/broken_dw_transposed",
+    "llama_block/decomposed",
+    "extras/bf16",
+    "extras/cond",
+    "extras/custom_op",
+    "extras/dynamic_shapes",
+    "extras/inplace_multi_output",
+    "extras/neg_inf",
+    "extras/shared_strided",
+]
+QUANTIZED_STAGES = [
+    "linear/quantized",
+    "digits_cnn/quantized",
+    "digits_cnn/quantized_unfolded",
+    "digits_cnn/broken_pw_scale",
+    "llama_block/quantized",
+    "extras/quantized_decomposed",
+]
+
+
+def run(model, inputs, tmp_path):
+    nnprobe("run", model, "-i", inputs, "-o", tmp_path / "out.npz")
+    return list(np.load(tmp_path / "out.npz").values())
+
+
+def assert_gives(model, inputs, expected, tmp_path):
+    for got, wanted in zip(run(model, inputs, tmp_path), np.load(expected).values(), strict=True):
+        assert got.shape == wanted.shape
+        largest = np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
+        np.testing.assert_allclose(got, wanted, rtol=0, atol=1e-5 * largest)
+
+
+@pytest.mark.parametrize("stage", FLOAT_STAGES + QUANTIZED_STAGES)
+def test_stage(stages, stage, tmp_path):
+    folder = stages / stage
+    cases = sorted(folder.glob("inputs*.npz"))
+    assert cases
+    for inputs in cases:
+        expected = folder / inputs.name.replace("inputs", "expected")
+        assert_gives(folder / "model.pt2", inputs, expected, tmp_path)
+
+
+@pytest.mark.parametrize("release", ["2.4", "2.5", "2.6", "2.7", "2.8", "2.9", "2.10", "2.14"])
+def test_every_release(stages, release, tmp_path):
+    folder = stages / "versions"
+    model = folder / f"torch_{release}.pt2"
+    assert_gives(model, folder / "inputs.npz", folder / "expected.npz", tmp_path)
+
+
+@pytest.mark.parametrize("stage", ["quantized", "quantized_unfolded", "broken_pw_scale"])
+def test_fake_quantized_digits_stay_within_a_step(stages, stage, tmp_path):
+    """A last-bit difference in a sum can tip a rounding, so a few logits may be a step off."""
+    folder = stages / "digits_cnn"
+    [got] = run(folder / stage / "model.pt2", folder / "samples.npz", tmp_path)
+    [wanted] = np.load(folder / stage / "samples_expected.npz").values()
+    step = np.diff(np.unique(wanted)).min()
+    steps = np.rint(np.abs(got.reshape(wanted.shape) - wanted) / step)
+    assert steps.max() <= 1
+    assert steps.mean() < 0.01
