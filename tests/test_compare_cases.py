@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from onnx import TensorProto
+from onnxruntime.quantization import quantize_dynamic
 from support.command import nnprobe_json, refusal
 from support.tiny_onnx import Net
 
@@ -243,3 +244,34 @@ def test_unsupported_operators_of_both_files_are_listed_at_once(tmp_path):
     )
     message = refusal("compare", *paths)
     assert all(word in message for word in ("Jiggle", "Wobble", "Spin", "0.onnx", "1.onnx"))
+
+
+def test_a_quantizer_after_heads_are_split(compare):
+    def heads(net, x, rounded=lambda t, _: t):
+        split = net.Reshape(net.Add(x, np.linspace(0, 1, 12)), [1, 5, 3, 4])
+        return net.Softmax(rounded(net.Transpose(split, perm=[0, 2, 1, 3], out="heads"), 0.04))
+
+    result = compare(heads, lambda net, x: heads(net, x, net.rounded), shape=[1, 5, 12])
+    assert (result["verdict"], result["unpaired"]) == ("noise", [])
+    assert result["pairs"][0]["reference"] == "heads"
+
+
+def test_a_mask_that_is_quantized_with_the_scores(compare):
+    mask = np.triu(np.full((8, 8), -3e38, np.float32), 1)
+    result = compare(
+        lambda net, x: net.Softmax(net.Add(x, mask)),
+        lambda net, x: net.Softmax(net.rounded(net.Add(x, mask), 3e38 / 255, 127, out="a")),
+    )
+    assert blamed(result) == [("a", "coarse-step")]
+
+
+def test_dynamic_quantization_with_a_bias_below_the_noise(tmp_path):
+    net = Net()
+    weights = RNG.normal(size=(2, 64, 64)) / 8
+    hidden = net.Add(net.MatMul(net.input([1, 6, 64]), weights[0]), RNG.normal(size=64) * 1e-3)
+    reference = net.save(tmp_path / "float.onnx", net.MatMul(net.Tanh(hidden), weights[1]))
+    options = {"DefaultTensorType": TensorProto.FLOAT}
+    quantize_dynamic(reference, tmp_path / "dynamic.onnx", extra_options=options)
+    result = nnprobe_json("compare", reference, tmp_path / "dynamic.onnx")["candidates"][0]
+    assert result["verdict"] == "noise"
+    assert hidden in [pair["reference"] for pair in result["pairs"]]

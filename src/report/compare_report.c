@@ -153,7 +153,7 @@ static void show_summary(report *r, const comparison *c)
 /* Converters join the names of all that they fuse. The first says enough. */
 static size_t first_name_length(const char *name)
 {
-return strcspn(name, ";");
+    return strcspn(name, ";");
 }
 
 static void show_pairs(report *r, const comparison *c)
@@ -174,8 +174,8 @@ static void show_pairs(report *r, const comparison *c)
         else
             report_string(r, row, "node", "input");
         const char *name = name_of(c->reference, p->reference);
-report_format(r, row, "reference", "%.*s", (int)first_name_length(name), name);
-report_real(r, row, "local", p->local.sqnr_db);
+        report_format(r, row, "reference", "%.*s", (int)first_name_length(name), name);
+        report_real(r, row, "local", p->local.sqnr_db);
         report_real(r, row, "cumulative", p->cumulative.sqnr_db);
         report_format(r, row, "cosine", "%.5f", p->local.cosine);
         report_real(r, row, "max_error", p->local.max_error);
@@ -191,7 +191,7 @@ report_real(r, row, "local", p->local.sqnr_db);
 
 static void write_place(const comparison *c, const finding *f, text *out)
 {
-    
+
     enum { LONGEST_NAME = 60 };
     const char *name =
         f->node && f->node->name[0] ? f->node->name : name_of(c->candidate, f->tensor);

@@ -19,10 +19,12 @@ enum { FEW_VALUES = 32, FEW_SAMPLES = 4 };
 static bool inherits_grid(const pairing *p, const pair *x)
 {
     const flow_value *values = p->candidate->values;
-    for (size_t i = 0; i < x->own.leaves.count; i++)
-        if (quantization_equal(values[x->own.leaves.items[i]].grid, values[x->own.target].grid))
-            return true;
-    return false;
+    for (size_t i = 0; i < x->own.leaves.count; i++) {
+        const flow_value *leaf = &values[x->own.leaves.items[i]];
+        if (leaf->carries_data && !quantization_equal(leaf->grid, values[x->own.target].grid))
+            return false;
+    }
+    return x->own.leaves.count > 0;
 }
 
 static double relative_error(const error_sums *sums)

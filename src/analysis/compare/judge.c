@@ -160,6 +160,15 @@ static nnprobe_status add_outputs(const pairing *p, const pair_stats *stats, com
     return NNPROBE_OK;
 }
 
+static size_t noisiest_pair(const pairing *p, const pair_stats *stats)
+{
+    size_t worst = 0;
+    for (size_t i = 1; i < p->pairs.count; i++)
+        if (sqnr_db(&stats[i].local) < sqnr_db(&stats[worst].local))
+            worst = i;
+    return worst;
+}
+
 /* No single node is at fault, and yet the outputs are far apart. */
 static nnprobe_status check_drift(const pairing *p, const pair_stats *stats, comparison *c,
                                   nnprobe_error *err)
@@ -173,16 +182,24 @@ static nnprobe_status check_drift(const pairing *p, const pair_stats *stats, com
     size_t index = 0;
     while (sqnr_db(&stats[index].cumulative) >= bound)
         index++;
-    bool is_fault = c->verdict == VERDICT_MATCH || stats[index].cumulative.mismatches > 0;
-    diagnosis d = {is_fault ? SEVERITY_FAULT : SEVERITY_WARNING,
-                   stats[index].cumulative.mismatches > 0 ? "non-finite" : "unknown"};
-    text_add(&d.message,
-             "Each node agrees with the reference's on the same inputs, but their small errors "
-             "grow: to %.1f dB here, and %.1f dB at the output. The model is sensitive to rounding "
-             "at or before this node.",
-             sqnr_db(&stats[index].cumulative), worst);
-    if (is_fault)
+    bool is_finite = stats[index].cumulative.mismatches == 0;
+    diagnosis d = {SEVERITY_FAULT, is_finite ? "unknown" : "non-finite"};
+    text_add(&d.message, "Each node agrees with the reference's on the same inputs, but ");
+    if (c->verdict == VERDICT_NOISE && is_finite) {
+        d = (diagnosis){SEVERITY_WARNING, "accumulation", .message = d.message};
+        index = noisiest_pair(p, stats);
+        text_add(
+            &d.message,
+            "rounding adds up to only %.1f dB at the output. This node loses the most (%.1f dB): "
+            "give it more precision first.",
+            worst, sqnr_db(&stats[index].local));
+    } else {
         c->verdict = VERDICT_FAULT;
+        text_add(&d.message,
+                 "in a whole run the models part here (%.1f dB; %.1f dB at the output). "
+                 "Small errors are amplified at or before this node.",
+                 sqnr_db(&stats[index].cumulative), worst);
+    }
     nnprobe_status status = add_finding(p->pairs.items[index], &d, c, err);
     text_free(&d.message);
     return status;

@@ -142,30 +142,55 @@ static bool has_paired_user(const pairing *p, value_id id)
     return false;
 }
 
+/* If the site agrees once `source` is paired as `other` says, makes that so, and gives the site's
+ * pair. */
+static nnprobe_status try_repairing(walk *w, size_t site, pair *source, pair *other, arena *a,
+                                    pair **out, nnprobe_error *err)
+{
+    partner_list options;
+    retract(w, source);
+    suppose(w, other);
+    nnprobe_status status = walk_rank_partners(w, site, a, &options, err);
+    retract(w, other);
+    partner *best = status == NNPROBE_OK && options.count > 0 ? &options.items[0] : NULL;
+    /* The site's own work must not be passed off as the source's. */
+    if (best && partner_agrees(best) &&
+        (best->pair.shadow.compute_count > 0 || best->pair.own.compute_count == 0)) {
+        status = region_copy(&w->pairing->arena, &other->shadow, &source->shadow, err);
+        source->map = other->map;
+        source->runner_up = NULL;
+        *out = &best->pair;
+    }
+    suppose(w, source);
+    return status;
+}
+
+/* Rounding can hide a small step, such as adding a tiny bias, so that a source was paired on the
+ * wrong side of it. */
+static nnprobe_status try_runners_up(walk *w, size_t site, const region *own, arena *a, pair **out,
+                                     nnprobe_error *err)
+{
+    for (size_t i = 0; i < own->leaves.count && !*out; i++) {
+        pair *source = w->pairing->by_candidate[own->leaves.items[i]];
+        if (source && source->runner_up && !has_paired_user(w->pairing, source->own.target))
+            TRY(try_repairing(w, site, source, source->runner_up, a, out, err));
+    }
+    return NNPROBE_OK;
+}
+
 /* Tries `source` paired with the result of `step`, the reference's next node after its partner. */
 static nnprobe_status try_advancing(walk *w, size_t site, pair *source, const node *step,
                                     value_id further, arena *a, pair **out, nnprobe_error *err)
 {
-    partner_list advanced = {0}, options;
+    partner_list advanced = {0};
     TRY(partners_add(&w->search, &source->own, further, a, &advanced, err));
     if (advanced.count == 0)
         return NNPROBE_OK;
-    pair *moved = &advanced.items[0].pair;
-    moved->map = source->map;
-    retract(w, source);
-    suppose(w, moved);
-    nnprobe_status status = walk_rank_partners(w, site, a, &options, err);
-    retract(w, moved);
-    /* The site's own work must not be what is passed off as the missing step. */
-    if (status == NNPROBE_OK && options.count > 0 && partner_agrees(&options.items[0]) &&
-        (options.items[0].pair.shadow.compute_count > 0 ||
-         options.items[0].pair.own.compute_count == 0)) {
-        status = region_copy(&w->pairing->arena, &moved->shadow, &source->shadow, err);
+    advanced.items[0].pair.map = source->map;
+    TRY(try_repairing(w, site, source, &advanced.items[0].pair, a, out, err));
+    if (*out)
         source->lacks = step;
-        *out = &options.items[0].pair;
-    }
-    suppose(w, source);
-    return status;
+    return NNPROBE_OK;
 }
 
 /* The site at which the result of `step` can be measured, within a region; or NO_VALUE. */
@@ -292,6 +317,10 @@ nnprobe_status miss_resolve(walk *w, size_t site, partner_list *options, arena *
 {
     pair *best = &options->items[0].pair, *chosen = NULL, *after_skipped_step = NULL;
     bool heals = false;
+    TRY(try_runners_up(w, site, &best->own, a, &chosen, err));
+    *out = chosen;
+    if (chosen)
+        return NNPROBE_OK;
     if (w->pairing->candidate->values[best->own.target].is_output) {
         chosen = best;
         TRY(find_skipped_last_step(w, chosen, a, err));

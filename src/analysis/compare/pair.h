@@ -10,6 +10,8 @@ typedef struct pair {
     /* The reference's nodes since the partners of those sources. */
     region shadow;
     permutation map; /* See index_map.h. */
+    /* Another partner that agreed, in case the next nodes show that it was the right one. */
+    struct pair *runner_up;
     /* Evidence from the walk, for a pair that disagrees. */
     permutation agreeing_map; /* Another map under which it would agree; or rank 0. */
     const node *lacks;        /* A node of the reference without which it would agree; or NULL. */

@@ -56,7 +56,7 @@ nnprobe_status region_find(const flow *f, value_id target, region_boundary *stop
             if (id == NO_VALUE || session_is_constant(f->session, id))
                 continue;
             const flow_value *v = &f->values[id];
-            if (v->carries_data && flow_producer(f, id) && !(v->is_site && stops_at(context, id)))
+            if (v->carries_data && flow_producer(f, id) && !stops_at(context, id))
                 TRY_ALLOC(insert_once(f, a, &out->nodes, flow_producer(f, id)), err);
             else if (!id_list_has(&out->leaves, id))
                 TRY_ALLOC(LIST_PUSH(a, &out->leaves, id), err);

@@ -17,9 +17,9 @@ typedef struct region {
     const node *main_node;
 } region;
 
-typedef bool region_boundary(const void *context, value_id site);
+typedef bool region_boundary(const void *context, value_id id);
 
-/* Walks back from `target`, stopping at inputs and at the sites that `stops_at` picks. Gives up,
+/* Walks back from `target`, stopping at inputs and at the tensors that `stops_at` picks. Gives up,
  * with out->target set to NO_VALUE, past `node_limit` nodes. */
 nnprobe_status region_find(const flow *f, value_id target, region_boundary *stops_at,
                            const void *context, size_t node_limit, arena *a, region *out,

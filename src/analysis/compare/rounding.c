@@ -105,11 +105,15 @@ static nnprobe_status study_operand(const flow *f, value_id id, bool is_bias,
     if (!is_reduced(stored.grid, stored.precision))
         return NNPROBE_OK;
     out->is_reduced = true;
-    tensor real;
-    TRY(weights_load(f, id, &real, err));
-    error_sums sums = sums_of(&real);
-    tensor_release(&real);
-    double energy = mean_square(&sums);
+    /* An operand made from shapes, such as position embeddings, has no values yet. */
+    double energy = 1;
+    if (session_is_constant(f->session, id)) {
+        tensor real;
+        TRY(weights_load(f, id, &real, err));
+        error_sums sums = sums_of(&real);
+        tensor_release(&real);
+        energy = mean_square(&sums);
+    }
     double variance = energy * float_variance(stored.precision) +
                       (stored.grid ? step_variance(quantization_step(stored.grid)) : 0);
     out->added += variance;
@@ -124,9 +128,9 @@ static nnprobe_status study_node(flow *f, const node *n, nnprobe_error *err)
     const layer_traits *layer = &flow_traits(f, n)->layer;
     for (size_t i = 0; i < n->inputs.count; i++) {
         value_id id = n->inputs.items[i];
-        if (id == NO_VALUE || !session_is_constant(f->session, id))
+        if (id == NO_VALUE || f->values[id].carries_data)
             continue;
-        if (layer->present && i == layer->weight_input)
+        if (flow_is_layer(f, n) && i == layer->weight_input)
             TRY(study_layer(f, n, out, err));
         else
             TRY(study_operand(f, id, layer->present && (int)i == layer->bias_input, out, err));

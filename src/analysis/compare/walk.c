@@ -20,7 +20,7 @@ static const bool *values_to_keep(const flow *f, bool with_sites, arena *a)
     bool *wanted = ARENA_NEW(a, bool, f->model->values.count);
     for (size_t id = 0; wanted && id < f->model->values.count; id++) {
         const flow_value *v = &f->values[id];
-        wanted[id] = v->carries_data ? with_sites && v->is_site : v->users.count > 0;
+        wanted[id] = v->carries_data ? with_sites && (v->is_site || v->is_regrouped) : v->users.count > 0;
     }
     return wanted;
 }
@@ -53,13 +53,22 @@ static nnprobe_status prepare(walk *w, const feed *inputs, thread_pool *pool, nn
     return NNPROBE_OK;
 }
 
-static nnprobe_status keep_pair(walk *w, const pair *found, nnprobe_error *err)
+static nnprobe_status copy_pair(arena *a, const pair *found, pair **out, nnprobe_error *err)
+{
+    TRY_ALLOC(*out = arena_copy(a, found, 1, sizeof *found), err);
+    TRY(region_copy(a, &found->own, &(*out)->own, err));
+    return region_copy(a, &found->shadow, &(*out)->shadow, err);
+}
+
+/* `runner_up` may be NULL. */
+static nnprobe_status keep_pair(walk *w, const pair *found, const pair *runner_up,
+                                nnprobe_error *err)
 {
     pairing *p = w->pairing;
-    pair *kept = arena_copy(&p->arena, found, 1, sizeof *found);
-    TRY_ALLOC(kept, err);
-    TRY(region_copy(&p->arena, &found->own, &kept->own, err));
-    TRY(region_copy(&p->arena, &found->shadow, &kept->shadow, err));
+    pair *kept;
+    TRY(copy_pair(&p->arena, found, &kept, err));
+    if (runner_up)
+        TRY(copy_pair(&p->arena, runner_up, &kept->runner_up, err));
     TRY_ALLOC(LIST_PUSH(&p->arena, &p->pairs, kept), err);
     p->by_candidate[kept->own.target] = kept;
     w->search.claims[kept->shadow.target]++;
@@ -74,7 +83,7 @@ static nnprobe_status anchor_inputs(walk *w, const feed *inputs, nnprobe_error *
         value_id *own = &ours->items[i], *other = &theirs->items[inputs->links[i].reference];
         pair anchor = {
             .own = {.target = *own}, .shadow = {.target = *other}, .map = inputs->links[i].map};
-        TRY(keep_pair(w, &anchor, err));
+        TRY(keep_pair(w, &anchor, NULL, err));
     }
     return NNPROBE_OK;
 }
@@ -85,11 +94,13 @@ static nnprobe_status pair_site(walk *w, size_t site, arena *a, nnprobe_error *e
     TRY(walk_rank_partners(w, site, a, &options, err));
     if (options.count == 0)
         return NNPROBE_OK;
-    if (partner_agrees(&options.items[0]))
-        return keep_pair(w, &options.items[0].pair, err);
+    if (partner_agrees(&options.items[0])) {
+        bool is_close = options.count > 1 && partner_convinces(&options.items[1]);
+        return keep_pair(w, &options.items[0].pair, is_close ? &options.items[1].pair : NULL, err);
+    }
     const pair *chosen;
     TRY(miss_resolve(w, site, &options, a, &chosen, err));
-    return chosen ? keep_pair(w, chosen, err) : NNPROBE_OK;
+    return chosen ? keep_pair(w, chosen, NULL, err) : NNPROBE_OK;
 }
 
 static nnprobe_status pair_sites(walk *w, nnprobe_error *err)

@@ -4,26 +4,33 @@
 
 #include "ops/direct.h"
 
+/* The operand of a node on constants that its result's values come from, such as a gathered table.
+ */
+static value_id main_operand(const flow *f, const node *n)
+{
+    for (size_t i = 0; i < n->inputs.count; i++) {
+        value_id id = n->inputs.items[i];
+        if (id != NO_VALUE && (flow_own_grid(f, id) || dtype_is_float(flow_facts(f, id)->dtype)))
+            return flow_traits(f, n)->role == ROLE_SHAPE ? NO_VALUE : id;
+    }
+    return NO_VALUE;
+}
+
 stored_precision weights_precision(const flow *f, value_id id)
 {
+    enum { LONGEST_CHAIN = 32 };
     stored_precision result = {.axis = -1};
     /* Which axis of the tensor reached so far each axis of `id` was. */
     permutation source_axis = permutation_identity(flow_facts(f, id)->shape.rank);
-    for (;;) {
+    for (int step = 0; step < LONGEST_CHAIN; step++) {
         const value_facts *known = flow_facts(f, id);
-        result.precision = fmax(result.precision, dtype_precision(known->dtype));
-        if (flow_own_grid(f, id)) {
-            result.grid = flow_own_grid(f, id);
-            for (int i = 0; i < source_axis.rank; i++)
-                if (source_axis.axes[i] == result.grid->axis && result.grid->block_size == 0)
-                    result.axis = i;
-            return result;
-        }
         const node *producer = flow_producer(f, id);
-        if (!producer || !flow_passes_through(f, producer))
-            return result;
+        result.precision = fmax(result.precision, dtype_precision(known->dtype));
+        result.grid = flow_own_grid(f, id);
+        id = producer ? main_operand(f, producer) : NO_VALUE;
+        if (result.grid || id == NO_VALUE)
+            break;
         const permutation *transpose = &flow_traits(f, producer)->transpose;
-        id = producer->inputs.items[0];
         if (transpose->rank > 0) {
             for (int i = 0; i < source_axis.rank; i++)
                 source_axis.axes[i] = transpose->axes[source_axis.axes[i]];
@@ -31,6 +38,10 @@ stored_precision weights_precision(const flow *f, value_id id)
             source_axis.rank = 0;
         }
     }
+    for (int i = 0; result.grid && result.grid->block_size == 0 && i < source_axis.rank; i++)
+        if (source_axis.axes[i] == result.grid->axis)
+            result.axis = i;
+    return result;
 }
 
 nnprobe_status weights_load(const flow *f, value_id id, tensor *out, nnprobe_error *err)
