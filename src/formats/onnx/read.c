@@ -33,7 +33,7 @@ bool onnx_detect(bytes file)
 nnprobe_status onnx_word(onnx_reader *r, bytes word, const char **out)
 {
     int32_t place = name_map_find(&r->words, word.data, word.size);
-    if ((size_t)place < r->spellings.count) {
+    if (place >= 0 && r->spellings.items) {
         *out = r->spellings.items[place];
         return NNPROBE_OK;
     }

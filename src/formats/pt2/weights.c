@@ -89,7 +89,7 @@ static nnprobe_status read_pickled(pt2_reader *r, zip_map *zip, const char *root
     const pickle_object *storage = pickle_at(call->arguments, STORAGE);
     const pickle_object *offset = pickle_at(call->arguments, OFFSET);
     const pickle_object *key = storage ? pickle_at(storage->arguments, STORAGE_KEY) : NULL;
-    if (!pickle_is(key, PICKLE_STRING) || !pickle_is(offset, PICKLE_INT))
+    if (!key || key->kind != PICKLE_STRING || !pickle_is(offset, PICKLE_INT))
         return not_a_tensor(r->err);
     out->offset = offset->integer;
     TRY(sizes_from_pickle(pickle_at(call->arguments, SIZES), &out->shape, r->err));
