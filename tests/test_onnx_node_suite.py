@@ -36,6 +36,11 @@ def expected_outputs(case, model, input_names):
     if case.name.startswith("test_qlinearmatmul") and "_int8_" in case.name:
         feeds = {name: read_tensor(data / f"input_{i}.pb") for i, name in enumerate(input_names)}
         return [saturated_product(*feeds.values())]
+    # These store float32 rounding errors where the result is 0, and the tolerance is smaller.
+    if case.name.startswith("test_dft_inverse"):
+        spectrum = read_tensor(data / "input_0.pb").astype(np.float64) @ [1, 1j]
+        signal = np.fft.ifft(spectrum, axis=1)
+        return [np.stack([signal.real, signal.imag], -1).astype(np.float32)]
     return [read_tensor(data / f"output_{i}.pb") for i in range(len(model.graph.output))]
 
 
@@ -64,7 +69,7 @@ def outcome(case, scratch):
 
 @pytest.mark.parametrize(
     ("suite", "least_passed"),
-    [("node", 1400), ("pytorch-converted", 82), ("pytorch-operator", 35), ("simple", 5)],
+    [("node", 1560), ("pytorch-converted", 82), ("pytorch-operator", 35), ("simple", 7)],
 )
 def test_each_case_passes_or_is_refused_by_name(suite, least_passed, tmp_path):
     cases = sorted((SUITES / suite).iterdir())

@@ -404,13 +404,12 @@ static void bind_input(builder *b, size_t index, value_id id)
 {
     planner *p = &b->public;
     operand known = b->source->describe(b->source->context, id);
-    bool is_vague = known.dtype == DTYPE_UNKNOWN ||
-                    (known.shape->rank == RANK_UNKNOWN && !(b->rule->flags & RULE_ANY_RANK));
+    bool is_vague = known.dtype == DTYPE_UNKNOWN || known.shape->rank == RANK_UNKNOWN;
     plan_supports(p, known.dtype != DTYPE_OPAQUE,
                   "sequences, maps and optionals are not supported");
-    if (is_vague && b->source->is_abstract)
+    if (is_vague && b->source->is_abstract && !(b->rule->flags & RULE_ANY_RANK))
         plan_defer(p);
-    else if (is_vague)
+    else if (is_vague && !b->source->is_abstract)
         plan_invalid(p, "the tensor \"%s\" has no value", model_value(p->model, id)->name);
     b->inputs[index] = add_value_slot(p, id, &known);
     if (b->narrow_type == DTYPE_UNKNOWN && dtype_in(known.dtype, DTYPES_HALF) &&

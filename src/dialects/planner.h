@@ -30,7 +30,7 @@ enum rule_flags {
      * back. For rules that only move elements, or that choose types themselves. */
     RULE_KEEPS_TYPES = 1,
     RULE_NEVER_FOLDS = 2, /* Constant inputs do not make the result constant. */
-    RULE_ANY_RANK = 4     /* In an abstract run, the inputs' ranks may be unknown. */
+    RULE_ANY_RANK = 4 /* In an abstract run, the inputs' ranks may be unknown, and their types. */
 };
 
 /* One native operator. */

@@ -15,6 +15,7 @@ enum { MAX_REPEATED_VISITS = 1 << 20 };
 typedef struct sketch {
     const tensor *contents;
     bool is_symbolic;
+    bool is_assumed; /* The shape rests on a declaration, which may be wrong. */
 } sketch;
 
 typedef struct inference {
@@ -73,6 +74,7 @@ static void set_value(inference *in, value_id id, dtype type, const shape *infer
     for (int i = 0; i < known->shape.rank; i++)
         if (known->shape.dims[i] == DIM_UNKNOWN)
             known->shape.dims[i] = declared->shape.dims[i];
+    in->sketches[id].is_assumed = !shape_equal(&known->shape, inferred);
 }
 
 static nnprobe_status keep_sketch(inference *in, value_id id, const operand *known,
@@ -85,7 +87,8 @@ static nnprobe_status keep_sketch(inference *in, value_id id, const operand *kno
     copy->storage = NULL;
     copy->data = arena_copy(&in->scratch, copy->data, tensor_bytes(copy), 1);
     TRY_ALLOC(copy->data, err);
-    in->sketches[id] = (sketch){copy, known->is_symbolic};
+    in->sketches[id].contents = copy;
+    in->sketches[id].is_symbolic = known->is_symbolic;
     return NNPROBE_OK;
 }
 
@@ -150,13 +153,26 @@ static nnprobe_status check_stored_inputs(const model *m, const node *n, nnprobe
     return NNPROBE_OK;
 }
 
+/* Passes on to the outputs that an input's shape is assumed, and says whether one is. */
+static bool inherit_assumptions(inference *in, const node *n)
+{
+    bool is_assumed = false;
+    for (size_t i = 0; i < node_read_count(n); i++)
+        is_assumed |= node_read(n, i) != NO_VALUE && in->sketches[node_read(n, i)].is_assumed;
+    for (size_t i = 0; is_assumed && i < n->outputs.count; i++)
+        if (n->outputs.items[i] != NO_VALUE)
+            in->sketches[n->outputs.items[i]].is_assumed = true;
+    return is_assumed;
+}
+
 static nnprobe_status infer_node(inference *in, const node *n, nnprobe_error *err)
 {
     const rule *r;
     plan *made = NULL;
     in->current = n;
     nnprobe_status status = dialect_rule(in->model, n, &r, err);
-    if (status == NNPROBE_OK)
+    bool has_rule = status == NNPROBE_OK;
+    if (has_rule)
         status = plan_build(in->model, n, r, &in->source, &made, err);
     if (made) {
         nnprobe_status recorded = record_plan(in, n, made, err);
@@ -165,6 +181,9 @@ static nnprobe_status infer_node(inference *in, const node *n, nnprobe_error *er
     } else {
         record_no_plan(in, n);
     }
+    /* A node is not blamed for shapes that only the file's declarations suggest. */
+    if (inherit_assumptions(in, n) && has_rule && status == NNPROBE_ERROR_INVALID)
+        status = NNPROBE_OK;
     if (status == NNPROBE_OK)
         status = check_stored_inputs(in->model, n, err);
     return status == NNPROBE_OK ? NNPROBE_OK : record_problem(in, n, status, err);

@@ -17,8 +17,6 @@ def reference_session(model, optimisation=None, saved_as=None):
     )
     options.log_severity_level = 4
     options.intra_op_num_threads = 1
-    # Otherwise its 8-bit products saturate on processors without VNNI.
-    options.add_session_config_entry("session.x64quantprecision", "1")
     if saved_as:
         options.optimized_model_filepath = str(saved_as)
     return onnxruntime.InferenceSession(model.SerializeToString(), options)
@@ -80,7 +78,9 @@ def cut_at_quantizers(model, feeds):
         node.input[:] = [f"{name}/fed" if name in names else name for name in node.input]
     for name in names:
         kind = helper.np_dtype_to_tensor_dtype(values[name].dtype)
-        cut.graph.input.append(helper.make_tensor_value_info(f"{name}/fed", kind, values[name].shape))
+        cut.graph.input.append(
+            helper.make_tensor_value_info(f"{name}/fed", kind, values[name].shape)
+        )
     return cut, feeds | {f"{name}/fed": values[name] for name in names}, names
 
 
@@ -96,14 +96,22 @@ def random_feeds(model, sizes=None, seed=0):
     """Open dimensions are 2 unless `sizes` names them. Integers are 0 or 1."""
     rng = np.random.default_rng(seed)
     stored = {tensor.name for tensor in model.graph.initializer}
+    stored |= {tensor.values.name for tensor in model.graph.sparse_initializer}
     feeds = {}
     for value in model.graph.input:
         if value.name in stored:
             continue
         kind = value.type.tensor_type
-        shape = [d.dim_value if d.dim_value > 0 else (sizes or {}).get(d.dim_param, 2) for d in kind.shape.dim]
+        shape = [
+            d.dim_value if d.dim_value > 0 else (sizes or {}).get(d.dim_param, 2)
+            for d in kind.shape.dim
+        ]
         dtype = helper.tensor_dtype_to_np_dtype(kind.elem_type)
         is_index = dtype.kind in "iub" and dtype.name not in ("int8", "uint8")
-        numbers = rng.standard_normal(shape) if dtype.kind == "f" else rng.integers(0, 2 if is_index else 100, shape)
+        numbers = (
+            rng.standard_normal(shape)
+            if dtype.kind == "f"
+            else rng.integers(0, 2 if is_index else 64, shape)
+        )
         feeds[value.name] = np.asarray(numbers).astype(dtype)
     return feeds

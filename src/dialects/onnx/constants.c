@@ -30,6 +30,10 @@ static void constant_of_shape(planner *p)
 static void shape_of(planner *p)
 {
     const shape *s = &plan_input(p, 0)->shape;
+    if (s->rank == RANK_UNKNOWN) {
+        plan_output(p, 0, plan_placeholder(p, DTYPE_INT64, SHAPE(DIM_UNKNOWN)));
+        return;
+    }
     axis_range axes = plan_python_range(p, s->rank, attribute_int(p, "start", 0),
                                         attribute_int(p, "end", s->rank), 1);
     plan_output(p, 0, plan_dims(p, DTYPE_INT64, SHAPE(axes.count), s->dims + axes.start));
@@ -38,7 +42,7 @@ static void shape_of(planner *p)
 static void size_of(planner *p)
 {
     const shape *s = &plan_input(p, 0)->shape;
-    dim count = shape_product(s, 0, s->rank);
+    dim count = s->rank == RANK_UNKNOWN ? DIM_UNKNOWN : shape_product(s, 0, s->rank);
     plan_output(p, 0, plan_dims(p, DTYPE_INT64, &(shape){0}, &count));
 }
 
@@ -46,5 +50,5 @@ static void size_of(planner *p)
 RULE_TABLE(onnx_constant_rules, "",
     {"Constant", constant_value, 0, ROLE_COMPUTE, RULE_KEEPS_TYPES},
     {"ConstantOfShape", constant_of_shape, 1, ROLE_COMPUTE, RULE_KEEPS_TYPES},
-    {"Shape", shape_of, 1, ROLE_SHAPE, RULE_KEEPS_TYPES},
-    {"Size", size_of, 1, ROLE_SHAPE, RULE_KEEPS_TYPES});
+    {"Shape", shape_of, 1, ROLE_SHAPE, RULE_KEEPS_TYPES | RULE_ANY_RANK},
+    {"Size", size_of, 1, ROLE_SHAPE, RULE_KEEPS_TYPES | RULE_ANY_RANK});

@@ -28,6 +28,8 @@ static void reshape(planner *p)
 {
     const slot *x = plan_input(p, 0);
     plan_require(p, plan_input(p, 1) || attribute_present(p, "shape"), "the shape is missing");
+    if (plan_input(p, 1) && plan_input(p, 1)->dtype == DTYPE_UNKNOWN)
+        plan_defer(p);
     shape wanted = plan_shape_of(p, onnx_list(p, "shape", 1));
     bool is_ranked = x->shape.rank != RANK_UNKNOWN, copies = !attribute_int(p, "allowzero", 0);
     for (int i = 0; i < wanted.rank; i++)
@@ -38,7 +40,8 @@ static void reshape(planner *p)
             wanted.dims[i] = is_ranked ? x->shape.dims[i] : DIM_UNKNOWN;
     wanted = plan_complete_shape(p, &x->shape, wanted);
     plan_output(p, 0,
-                is_ranked ? plan_reshape(p, x, &wanted) : plan_placeholder(p, x->dtype, &wanted));
+                is_ranked && x->dtype != DTYPE_UNKNOWN ? plan_reshape(p, x, &wanted)
+                                                       : plan_placeholder(p, x->dtype, &wanted));
 }
 
 const slot *onnx_as_matrix(planner *p, const slot *x, int axis)
