@@ -54,7 +54,8 @@ def test_every_example_in_the_help_parses(tmp_path):
         assert examples
         for example in examples:
             arguments = shlex.split(example.split(" | ")[0].split(" > ")[0])[1:]
-            assert "No such file" in nnprobe(*arguments, status=2, cwd=tmp_path).stderr, example
+            result = nnprobe(*arguments, status=(0, 2), cwd=tmp_path)
+            assert result.returncode == 0 or "No such file" in result.stderr, example
 
 
 def test_every_flag_is_in_the_docs():

@@ -6,7 +6,7 @@ set -eu
 
 case "${1:-}" in
 build)
-    packages="gcc libc6-dev cmake ninja-build pkg-config libblis-serial-dev libjpeg-dev
+    packages="make gcc libc6-dev cmake ninja-build pkg-config libblis-serial-dev libjpeg-dev
               libjson-c-dev libpng-dev libsleef-dev libxxhash-dev libzip-dev zlib1g-dev"
     probe="cc --version && cmake --version && ninja --version &&
            pkg-config json-c libzip libxxhash libpng libjpeg sleef zlib"

@@ -13,7 +13,8 @@ enum {
     CONTEXT_ROWS = 2, /* Around a marked row. */
     MOST_PROSE_LINES = 4,
     ROOMY_WIDTH = 24,
-    TIGHT_WIDTH = 8
+    TIGHT_WIDTH = 12,
+    LAST_RESORT_WIDTH = 8 /* Only here do types and operators shrink too. */
 };
 
 typedef struct table {
@@ -77,7 +78,7 @@ static void measure(table *t)
 static bool can_shrink(cell_format format, size_t narrowest)
 {
     return format == CELL_NAME || format == CELL_PROSE ||
-           (narrowest == TIGHT_WIDTH && (format == CELL_TEXT || format == CELL_SHAPE));
+           (narrowest == LAST_RESORT_WIDTH && (format == CELL_TEXT || format == CELL_SHAPE));
 }
 
 /* The table's width if the columns that can shrink to `narrowest` were at most `cap` wide. */
@@ -116,6 +117,8 @@ static void fit(table *t)
     while (capped_width(t, ROOMY_WIDTH, ROOMY_WIDTH) > room && narrowest == ROOMY_WIDTH)
         if (!drop_column(t))
             narrowest = TIGHT_WIDTH;
+    if (capped_width(t, narrowest, narrowest) > room)
+        narrowest = LAST_RESORT_WIDTH;
     while (cap > narrowest && capped_width(t, narrowest, cap) > room)
         cap--;
     for (size_t c = 0; c < t->column_count; c++)
