@@ -46,24 +46,32 @@ static inline void add_multiple(const float *restrict in, size_t step, float fac
     EACH_STEPPED(step, out[i] += in[j] * factor);
 }
 
-static inline void add_products(const float *restrict a, const float *restrict b,
-                                float *restrict out, size_t count)
+/* Written with a vector type, because compilers would keep these sums in memory. */
+typedef float float_lanes __attribute__((vector_size(LANES * 4), aligned(4), may_alias));
+
+static inline void dot_cell(window_row row, const float *in, const float *weights, float *out)
 {
-    EACH(out[i] += a[i] * b[i]);
+    size_t c = 0;
+    for (; c + LANES <= row.channels; c += LANES) {
+        float_lanes sums = *(float_lanes *)(out + c);
+        for (size_t t = 0; t < row.taps; t++)
+            sums += *(const float_lanes *)(in + row.tap_offsets[t] + c) *
+                    *(const float_lanes *)(weights + t * row.channels + c);
+        *(float_lanes *)(out + c) = sums;
+    }
+    for (; c < row.channels; c++)
+        for (size_t t = 0; t < row.taps; t++)
+            out[c] += in[row.tap_offsets[t] + c] * weights[t * row.channels + c];
 }
 
 static void window_dot(const window_row *row, const float *in, const float *weights, float *out)
 {
-    size_t channels = row->channels;
-    for (size_t t = 0; t < row->taps; t++) {
-        const float *tap = in + row->tap_offsets[t];
-        if (channels == 1)
-            add_multiple(tap, row->step, weights[t], out, row->width);
-        else
-            for (size_t x = 0; x < row->width; x++)
-                add_products(tap + x * row->step, weights + t * channels, out + x * channels,
-                             channels);
-    }
+    if (row->channels == 1)
+        for (size_t t = 0; t < row->taps; t++)
+            add_multiple(in + row->tap_offsets[t], row->step, weights[t], out, row->width);
+    else
+        for (size_t x = 0; x < row->width; x++)
+            dot_cell(*row, in + x * row->step, weights, out + x * row->channels);
 }
 
 static void window_dot_int16(const window_row *row, const int16_t *in, const int16_t *weights,
