@@ -186,6 +186,16 @@ def test_unsupported_operators_in_subgraphs_are_listed(corpus):
     )
 
 
+def test_each_signature_can_be_run(corpus, tmp_path):
+    path, x = corpus / "tflite/litert/multi_signatures.tflite", np.float32([5])
+    for name in ("add", "sub"):
+        expected = tflite.reference(path).get_signature_runner(name)(x=x)["output_0"]
+        tflite.assert_agrees(
+            tflite.run_nnprobe(path, [x], tmp_path, "--signature", name)[0], expected
+        )
+    assert 'no signature "mul"' in refusal("run", path, "--signature", "mul")
+
+
 def run_stage(folder, tmp_path):
     """Pairs of nnprobe's real outputs and PyTorch's."""
     with np.load(folder / "inputs.npz") as inputs, np.load(folder / "expected.npz") as expected:

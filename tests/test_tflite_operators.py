@@ -4,9 +4,10 @@ import zlib
 
 import numpy as np
 import pytest
+from ai_edge_litert.interpreter import Interpreter
 from flatbuffers import flexbuffers
 from support import tflite
-from support.command import refusal
+from support.command import nnprobe, refusal
 
 SEEDS = 6
 FLOAT = ("float32",)
@@ -597,6 +598,44 @@ def test_agrees_with_litert(build, name, dtype, tmp_path):
             tflite.assert_agrees(ours, theirs, f"seed {seed}")
 
 
+@pytest.mark.parametrize("dtype", BYTES)
+@pytest.mark.parametrize(
+    ("build", "name"),
+    [
+        (convolution, "CONV_2D"),
+        (convolution, "DEPTHWISE_CONV_2D"),
+        (fully_connected, "FULLY_CONNECTED"),
+        (arithmetic, "ADD"),
+        (arithmetic, "SUB"),
+        (arithmetic, "MUL"),
+    ],
+)
+def test_xnnpack_rounding(build, name, dtype, tmp_path):
+    for seed in range(SEEDS):
+        d = Draw(name, dtype, seed)
+        build(d)
+        # The delegate trusts declared shapes.
+        (result,) = tflite.invoke(tflite.reference(d.model), d.inputs)
+        d.graph.tensors[d.graph.outputs[0]].shape = result.shape
+        path = tflite.save(d.model, tmp_path / "model.tflite")
+        delegated = Interpreter(str(path))
+        delegated.allocate_tensors()
+        (actual,) = tflite.run_nnprobe(path, d.inputs, tmp_path, "--rounding", "xnnpack")
+        tflite.assert_agrees(actual, tflite.invoke(delegated, d.inputs)[0], f"seed {seed}")
+
+
+@pytest.mark.parametrize(
+    ("style", "expected"),
+    [("double", [-2, -1, 1, 1, 3]), ("single", [-1, 0, 0, 1, 3]), ("xnnpack", [-2, 0, 0, 0, 2])],
+)
+def test_rounding_styles_differ_at_quarters_and_halves(style, expected, tmp_path):
+    d = Draw("MUL", "int8", 0)
+    x = d.data([5], {"scale": 1}, np.int8([-6, -2, 1, 2, 10]))
+    d.finish([x, d.constant([1], "int8", scale=1)], result={"scale": 4})
+    path = tflite.save(d.model, tmp_path / "model.tflite")
+    assert tflite.run_nnprobe(path, d.inputs, tmp_path, "--rounding", style)[0].tolist() == expected
+
+
 @pytest.mark.parametrize("dtype", QUANTIZED)
 def test_quantized_sums_are_within_one_step_of_litert(dtype, tmp_path):
     """Its reference kernel mangles negative sums, and its other one rounds differently."""
@@ -635,3 +674,47 @@ def test_refusals_name_node_and_cause(result, words, tmp_path):
     assert "#0" in message
     assert "ADD" in message
     assert words in message
+
+
+ODD_NUMBERS = [0, 1, 2, 3, 7, 100, -1, -2, -100, 2**31 - 1, -(2**31)]
+
+
+def damage(d):
+    """One change that keeps the file readable, but seldom the model valid."""
+
+    def pick(items):
+        return items[d.int(0, len(items) - 1)]
+
+    tensor, operator = pick(d.graph.tensors), pick(d.graph.operators)
+    fields = vars(operator.builtinOptions) if operator.builtinOptions else {}
+    numbers = [name for name, setting in fields.items() if type(setting) is int]
+    kind = d.int(0, 6)
+    if kind == 0 and numbers:
+        name = pick(numbers)
+        is_byte = name in ("padding", "mode", "kernelType") or name.endswith(
+            ("Function", "Type", "Format")
+        )
+        fields[name] = pick(ODD_NUMBERS[: 9 if is_byte else None])
+    elif kind == 1:
+        tensor.type = pick([code for code in tflite.TYPES if code <= 17])
+    elif kind == 2 and tensor.quantization:
+        tensor.quantization.scale = np.float32([pick([0, -1, 1e-38, 1e-9, 1e9, 3e38, np.nan])])
+        tensor.quantization.zeroPoint = [pick(ODD_NUMBERS)]
+    elif kind == 3:
+        ends = pick([operator.inputs, operator.inputs, operator.outputs])
+        ends[d.int(0, len(ends)) :] = [d.int(-1, len(d.graph.tensors) - 1)] * d.int(0, 2)
+    elif kind == 4 and tensor.buffer:
+        size = len(d.model.buffers[tensor.buffer].data) // 4 + 1
+        tflite.set_constant(d.model, tensor, d.rng.choice(ODD_NUMBERS, size).astype(np.int32))
+    else:
+        tensor.shape = [pick([0, 1, 1, 2, 3, *tensor.shape]) for _ in range(d.int(0, 5))]
+
+
+@pytest.mark.parametrize(("build", "name", "dtype"), CASES[::3])
+def test_damaged_operators_run_or_are_refused(build, name, dtype, tmp_path):
+    for seed in range(SEEDS):
+        d = Draw(name, dtype, seed)
+        build(d)
+        damage(d)
+        result = nnprobe("run", tflite.save(d.model, tmp_path / "model.tflite"), status=(0, 2))
+        assert len(result.stderr.splitlines()) == (result.returncode == 2)

@@ -7,11 +7,33 @@ const char *nnprobe_version(void)
     return NNPROBE_VERSION;
 }
 
+/* Formats without signatures ignore the choice, so that they can be compared with one. */
+static nnprobe_status choose_signature(model *m, const char *name, nnprobe_error *err)
+{
+    if (!name || (m->dialect != DIALECT_TFLITE && m->dialect != DIALECT_CIRCLE))
+        return NNPROBE_OK;
+    for (size_t i = 0; i < m->signatures.count; i++) {
+        if (strcmp(m->signatures.items[i].name, name) == 0) {
+            m->main = m->signatures.items[i].graph;
+            return NNPROBE_OK;
+        }
+    }
+    return error_argument(err, "%s: there is no signature \"%s\"; nnprobe info lists them", m->path,
+                          name);
+}
+
 nnprobe_status nnprobe_model_open(const char *path, const nnprobe_options *options,
                                   nnprobe_model **out, nnprobe_error *err)
 {
     *out = NULL;
-    return model_load_with_weights(path, options_or_defaults(options)->weights_path, out, err);
+    TRY(model_load_with_weights(path, options_or_defaults(options)->weights_path, out, err));
+    (*out)->rounding = options_or_defaults(options)->rounding;
+    nnprobe_status status = choose_signature(*out, options_or_defaults(options)->signature, err);
+    if (status != NNPROBE_OK) {
+        model_free(*out);
+        *out = NULL;
+    }
+    return status;
 }
 
 void nnprobe_model_close(nnprobe_model *m)

@@ -110,6 +110,21 @@ static nnprobe_status parse_dtype(const option *row, const char *given, arena *a
     return error_argument(err, "\"%s\" is not a type such as float32, int8 or uint8", given);
 }
 
+static nnprobe_status parse_rounding(const option *row, const char *given, arena *a, void *field,
+                                     nnprobe_error *err)
+{
+    (void)row;
+    (void)a;
+    static const char *const NAMES[] = {"double", "single", "xnnpack"};
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++) {
+        if (strcmp(given, NAMES[i]) == 0) {
+            *(rounding_style *)field = (rounding_style)i;
+            return NNPROBE_OK;
+        }
+    }
+    return error_argument(err, "\"%s\" is not double, single or xnnpack", given);
+}
+
 #define FIELD(member) offsetof(nnprobe_options, member)
 
 static const option OPTIONS[] = {
@@ -125,10 +140,12 @@ static const option OPTIONS[] = {
     {"mean", parse_channels, FIELD(samples.mean)},
     {"output", parse_string, FIELD(output)},
     {"raw-dtype", parse_dtype, FIELD(samples.raw_type)},
+    {"rounding", parse_rounding, FIELD(rounding)},
     {"samples", parse_size, FIELD(samples.count), 1, 1000000000},
     {"seed", parse_uint64, FIELD(samples.seed), 0, UINT64_MAX},
     {"select", parse_repeated, FIELD(selectors)},
     {"shape", parse_repeated, FIELD(samples.shapes)},
+    {"signature", parse_string, FIELD(signature)},
     {"stats", parse_switch, FIELD(shows_statistics)},
     {"std", parse_channels, FIELD(samples.std)},
     {"text-only", parse_switch, FIELD(is_text_only)},

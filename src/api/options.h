@@ -14,6 +14,8 @@ struct nnprobe_options {
     progress progress;
     sample_options samples;
     const char *weights_path, *output, *trace;
+    rounding_style rounding;
+    const char *signature;
     const char *graph;
     string_list selectors;
     string_list ignored, schemes;

@@ -36,6 +36,10 @@ const flag INPUT_FLAGS[] = {
     {"mean", 0, "M[,M,M]", "Images become (pixel - mean) / std, on pixels of 0..255"},
     {"std", 0, "S[,S,S]", "See --mean"},
     {"raw-dtype", 0, "TYPE", "The type of the numbers in .bin files (default: the input's)"},
+    {"signature", 0, "NAME", "TFLite and Circle: run this signature instead of the first graph"},
+    {"rounding", 0, "STYLE",
+     "TFLite and Circle: rescale integers as the reference kernels do (double, the default), with "
+     "one rounding (single), or as xnnpack does"},
     {"threads", 0, "N", "How many threads to use (default: one per processor)"},
     {NULL},
 };

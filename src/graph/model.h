@@ -155,6 +155,9 @@ typedef enum dialect_id {
     DIALECT_ATEN
 } dialect_id;
 
+/* Whose arithmetic rescales integers, where a format leaves that to its runtimes. */
+typedef enum rounding_style { ROUNDING_DOUBLE, ROUNDING_SINGLE, ROUNDING_XNNPACK } rounding_style;
+
 typedef struct opset {
     const char *domain;
     int64_t version;
@@ -167,6 +170,7 @@ typedef struct nnprobe_model {
     bytes contents;           /* Of the model's file, unpacked if it is a gzip or a C array. */
     const char *format;
     dialect_id dialect;
+    rounding_style rounding;            /* The user's choice. */
     const char *producer, *description; /* May be NULL. */
     const char *format_version;
     LIST_OF(opset) opsets;

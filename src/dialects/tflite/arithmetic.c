@@ -46,6 +46,21 @@ static bool finish_shifted_sum(planner *p)
     return true;
 }
 
+/* XNNPACK multiplies by whole numbers of up to 21 bits, and rounds once. */
+static void finish_xnnpack_sum(planner *p)
+{
+    affine in[] = {input_affine(p, 0), input_affine(p, 1)};
+    float out = output_affine(p).scale;
+    double unit = exp2(logb(fmaxf(in[0].scale, in[1].scale) / out) - 20);
+    const slot *terms[2];
+    for (size_t i = 0; i < 2; i++)
+        terms[i] =
+            plan_binary_number(p, BINARY_MULTIPLY, plan_centered(p, plan_input(p, i), in[i].zero),
+                               rint(in[i].scale / out / unit));
+    finish_scaled(p, plan_binary(p, p->variant, terms[0], terms[1]),
+                  (output_scaling){RESCALE_SINGLE_ROUNDING, &unit, 1});
+}
+
 static void plan_sum(planner *p)
 {
     const slot *a = plan_input(p, 0);
@@ -57,6 +72,10 @@ static void plan_sum(planner *p)
     read_fused_activation(p);
     if (a->dtype == DTYPE_INT16 && finish_shifted_sum(p))
         return;
+    if (follows_xnnpack(p, a->dtype)) {
+        finish_xnnpack_sum(p);
+        return;
+    }
     double scale;
     const slot *sum = aligned_sum(p, p->variant, a->dtype == DTYPE_INT16 ? 15 : 20, &scale);
     finish_with_factor(p, sum, 0, scale / output_affine(p).scale);
@@ -73,7 +92,9 @@ static void plan_product(planner *p)
     affine a = input_affine(p, 0), b = input_affine(p, 1);
     const slot *product = plan_times(p, plan_centered(p, plan_input(p, 0), a.zero),
                                      plan_centered(p, plan_input(p, 1), b.zero));
-    finish_with_factor(p, product, 0, a.scale * b.scale / output_affine(p).scale);
+    double factor = a.scale * b.scale / output_affine(p).scale;
+    rescaling how = follows_xnnpack(p, a.dtype) ? RESCALE_FLOAT32 : RESCALE_DOUBLE_ROUNDING;
+    finish_scaled(p, product, (output_scaling){how, &factor, 1});
 }
 
 static void plan_squared_difference(planner *p)

@@ -41,7 +41,8 @@ static void plan_composite(planner *p)
 /* Variables last for one sample, so this is once per sample. */
 static void plan_call_once(planner *p)
 {
-    plan_supports(p, p->node->owner == p->model->main, "it is supported only in the main graph");
+    plan_supports(p, p->node->owner == p->model->main,
+                  "it is supported only in the graph that is run");
     finish_with_call(p, "init_subgraph_index");
 }
 

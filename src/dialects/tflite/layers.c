@@ -22,7 +22,8 @@ static layer layer_of(planner *p, size_t data_input, int bias_input, permutation
                .weights = plan_input(p, WEIGHTS),
                .bias = bias_input < 0 ? NULL : plan_input(p, (size_t)bias_input),
                .data_input = data_input};
-    p->traits.layer = (layer_traits){true, data_input, WEIGHTS, l.bias ? bias_input : -1, weight_order, 1};
+    p->traits.layer =
+        (layer_traits){true, data_input, WEIGHTS, l.bias ? bias_input : -1, weight_order, 1};
     read_fused_activation(p);
     return l;
 }
@@ -31,7 +32,8 @@ static layer layer_of(planner *p, size_t data_input, int bias_input, permutation
 static const slot *plan_products(planner *p, const layer *l, const slot *zero_point)
 {
     if (p->variant == TRANSPOSED)
-        return plan_transposed_conv(p, &l->conv, l->result->dims + 1, l->x, l->weights, l->bias, zero_point);
+        return plan_transposed_conv(p, &l->conv, l->result->dims + 1, l->x, l->weights, l->bias,
+                                    zero_point);
     if (zero_point)
         return PLAN_STEP(p, &op_integer_conv, &l->conv, l->x, l->weights, l->bias, zero_point);
     return PLAN_STEP(p, &op_conv, &l->conv, l->x, l->weights, l->bias);
@@ -41,7 +43,9 @@ static const slot *plan_products(planner *p, const layer *l, const slot *zero_po
 static const slot *plan_shaped(planner *p, const layer *l, const slot *y)
 {
     if (p->variant == MATMUL && l->conv.groups > 1) {
-        y = plan_reshape(p, y, SHAPE(y->shape.dims[0], l->conv.groups, dim_divide(y->shape.dims[1], l->conv.groups)));
+        y = plan_reshape(
+            p, y,
+            SHAPE(y->shape.dims[0], l->conv.groups, dim_divide(y->shape.dims[1], l->conv.groups)));
         y = plan_move_axis(p, y, 1, 0);
     }
     return l->result ? plan_reshape(p, y, l->result) : y;
@@ -49,9 +53,12 @@ static const slot *plan_shaped(planner *p, const layer *l, const slot *y)
 
 static rescaling rescaling_of(planner *p, const layer *l, const slot *sums)
 {
-    if (p->variant == FULLY_CONNECTED)
+    if (follows_xnnpack(p, l->x->dtype))
+        return RESCALE_FLOAT32;
+    if (p->variant == FULLY_CONNECTED && p->model->rounding != ROUNDING_SINGLE)
         return RESCALE_FLOAT64;
-    bool is_wide = sums->dtype == DTYPE_INT64 && (is_circle(p) || !l->bias || l->bias->dtype == DTYPE_INT64);
+    bool is_wide =
+        sums->dtype == DTYPE_INT64 && (is_circle(p) || !l->bias || l->bias->dtype == DTYPE_INT64);
     return is_wide ? RESCALE_SHORT_MULTIPLIER : RESCALE_DOUBLE_ROUNDING;
 }
 
@@ -64,14 +71,19 @@ static void finish_integer_layer(planner *p, layer *l)
     if (!factors || !plan_supports(p, q->block_size == 0, "weights in blocks need a float input"))
         return;
     /* Signed convolutions take the weights' zero point to be 0 without looking. */
-    if (dtype_min(l->weights->dtype) == 0 || p->variant == MATMUL || (p->variant == FULLY_CONNECTED && q->count == 1)) {
+    if (dtype_min(l->weights->dtype) == 0 || p->variant == MATMUL ||
+        (p->variant == FULLY_CONNECTED && q->count == 1)) {
         l->conv.weight_zero_points = q->zero_points;
         l->conv.weight_zero_point_count = q->count;
     }
     const slot *sums = plan_shaped(p, l, plan_products(p, l, plan_scalar(p, DTYPE_INT32, in.zero)));
-    bool multiplies_floats = p->variant == MATMUL || (in.dtype == DTYPE_UINT8 && q->count == 1 && p->variant != FULLY_CONNECTED);
+    bool multiplies_floats =
+        p->variant == MATMUL || follows_xnnpack(p, in.dtype) ||
+        (in.dtype == DTYPE_UINT8 && q->count == 1 && p->variant != FULLY_CONNECTED);
     for (size_t i = 0; i < q->count; i++)
-        factors[i] = (multiplies_floats ? in.scale * q->scales[i] : (double)in.scale * q->scales[i]) / out.scale;
+        factors[i] =
+            (multiplies_floats ? in.scale * q->scales[i] : (double)in.scale * q->scales[i]) /
+            out.scale;
     finish_scaled(p, sums, (output_scaling){rescaling_of(p, l, sums), factors, q->count});
 }
 
@@ -86,9 +98,11 @@ static bool quantizes_asymmetrically(planner *p, const quantization *q)
 static void finish_hybrid_layer(planner *p, const layer *l)
 {
     const quantization *q = input_scales(p, WEIGHTS);
-    const slot *y = plan_hybrid_conv(p, &l->conv, l->x, l->weights, q, quantizes_asymmetrically(p, q));
+    const slot *y =
+        plan_hybrid_conv(p, &l->conv, l->x, l->weights, q, quantizes_asymmetrically(p, q));
     if (l->bias)
-        y = plan_binary(p, BINARY_ADD, y, plan_reshape(p, l->bias, SHAPE(y->shape.dims[y->shape.rank - 1])));
+        y = plan_binary(p, BINARY_ADD, y,
+                        plan_reshape(p, l->bias, SHAPE(y->shape.dims[y->shape.rank - 1])));
     finish_real(p, plan_shaped(p, l, y));
 }
 
@@ -116,7 +130,8 @@ static void finish_convolution(planner *p, layer *l, const shape *image)
     shape filters = shape_permute(&l->weights->shape, &l->conv.weight_order);
     dim channels = l->x->shape.dims[rank - 1], per_group = filters.dims[rank - 1];
     l->conv.window = read_window(p, image, filters.dims + 1);
-    if (require_known(p, channels) && require_known(p, per_group) && per_group > 0 && channels > per_group)
+    if (require_known(p, channels) && require_known(p, per_group) && per_group > 0 &&
+        channels > per_group)
         p->traits.layer.groups = l->conv.groups = channels / per_group;
     finish_layer(p, l);
 }
@@ -124,7 +139,8 @@ static void finish_convolution(planner *p, layer *l, const shape *image)
 /* Weights are [output, height, width, input], or [1, height, width, output] if depthwise. */
 static void plan_conv_2d(planner *p)
 {
-    layer l = layer_of(p, 0, 2, p->variant == DEPTHWISE ? *PERMUTATION(3, 1, 2, 0) : permutation_identity(4));
+    layer l = layer_of(
+        p, 0, 2, p->variant == DEPTHWISE ? *PERMUTATION(3, 1, 2, 0) : permutation_identity(4));
     finish_convolution(p, &l, &l.x->shape);
 }
 
@@ -141,7 +157,8 @@ static void plan_transpose_conv(planner *p)
     layer l = layer_of(p, 2, 3, permutation_identity(4));
     shape result = plan_shape_of(p, plan_peek_dims(p, plan_input(p, 0)));
     l.result = &result;
-    if (plan_require(p, result.rank == 4, "the output's shape has %d axes instead of 4", result.rank))
+    if (plan_require(p, result.rank == 4, "the output's shape has %d axes instead of 4",
+                     result.rank))
         finish_convolution(p, &l, &result);
     /* The traits can only describe windows that slide over the input. */
     p->traits.window = (window){0};
@@ -158,8 +175,9 @@ static void plan_fully_connected(planner *p)
     shape rows = plan_complete_shape(p, &l.x->shape, *SHAPE(-1, inputs)), result = rows;
     if (attribute_int(p, "keep_num_dims", 0) && l.x->shape.rank > 0) {
         result = l.x->shape;
-        plan_require(p, !dims_differ(result.dims[result.rank - 1], inputs), "an input of %s does not fit weights of %s",
-                     shape_format(&l.x->shape).text, shape_format(&l.weights->shape).text);
+        plan_require(p, !dims_differ(result.dims[result.rank - 1], inputs),
+                     "an input of %s does not fit weights of %s", shape_format(&l.x->shape).text,
+                     shape_format(&l.weights->shape).text);
     }
     result.dims[result.rank - 1] = outputs;
     l.x = plan_reshape(p, l.x, &rows);
@@ -174,7 +192,8 @@ static const slot *stacked(planner *p, const slot *x, bool depth_is_last, shape 
     x = depth_is_last ? x : plan_move_axis(p, x, rank - 1, rank - 2);
     if (!plan_ok(p))
         return x;
-    dim count = shape_product(&batch, 0, batch.rank), side = x->shape.dims[rank - 2], depth = x->shape.dims[rank - 1];
+    dim count = shape_product(&batch, 0, batch.rank), side = x->shape.dims[rank - 2],
+        depth = x->shape.dims[rank - 1];
     batch.dims[batch.rank++] = side;
     batch.dims[batch.rank++] = depth;
     return plan_reshape(p, plan_broadcast(p, x, &batch), SHAPE(count, side, depth));
@@ -182,7 +201,8 @@ static const slot *stacked(planner *p, const slot *x, bool depth_is_last, shape 
 
 static const slot *merge_axes(planner *p, const slot *x, int split)
 {
-    return plan_reshape(p, x, SHAPE(shape_product(&x->shape, 0, split), shape_product(&x->shape, split, 3)));
+    return plan_reshape(
+        p, x, SHAPE(shape_product(&x->shape, 0, split), shape_product(&x->shape, split, 3)));
 }
 
 static shape batch_of(const shape *s)
@@ -203,7 +223,8 @@ static void finish_integer_matmul(planner *p, layer *l, bool flips_x, bool flips
     l->conv.groups = weights->shape.dims[0];
     l->conv.weight_order = permutation_identity(2);
     if (!require_known(p, l->conv.groups) ||
-        !plan_supports(p, is_shared || !is_hybrid(l->x, l->weights), "a float input needs one matrix of integer weights, not several"))
+        !plan_supports(p, is_shared || !is_hybrid(l->x, l->weights),
+                       "a float input needs one matrix of integer weights, not several"))
         return;
     result.dims[result.rank++] = x->shape.dims[1];
     result.dims[result.rank++] = weights->shape.dims[1];
@@ -218,7 +239,8 @@ static void plan_batch_matmul(planner *p)
     bool flips_x = attribute_int(p, "adj_x", 0), flips_weights = attribute_int(p, "adj_y", 0);
     const shape *stored = &plan_input(p, WEIGHTS)->shape;
     int rank = stored->rank;
-    if (!plan_require(p, rank >= 2 && plan_input(p, 0)->shape.rank >= 2, "both inputs need at least 2 axes"))
+    if (!plan_require(p, rank >= 2 && plan_input(p, 0)->shape.rank >= 2,
+                      "both inputs need at least 2 axes"))
         return;
     layer l = layer_of(p, 0, -1, permutation_move(rank, flips_weights ? rank - 2 : rank - 1, 0));
     p->traits.layer.present = !flips_x && shape_product(stored, 0, rank - 2) == 1;

@@ -147,6 +147,8 @@ static const slot *plan_requantized(planner *p, const slot *x, output_scaling sc
     double *factors = PLAN_NEW(p, double, scaling.count);
     if (factors)
         memcpy(factors, scaling.factors, scaling.count * sizeof *factors);
+    if (p->model->rounding == ROUNDING_SINGLE && scaling.how == RESCALE_DOUBLE_ROUNDING)
+        scaling.how = RESCALE_SINGLE_ROUNDING;
     requantize_params params = {.result = out.dtype,
                                 .rescaling = scaling.how,
                                 .factors = factors,

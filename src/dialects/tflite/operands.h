@@ -21,6 +21,12 @@ static inline bool is_circle(const planner *p)
     return p->model->dialect == DIALECT_CIRCLE;
 }
 
+/* XNNPACK has no int16 kernels. */
+static inline bool follows_xnnpack(const planner *p, dtype type)
+{
+    return p->model->rounding == ROUNDING_XNNPACK && dtype_in(type, DTYPES_BYTE);
+}
+
 static inline bool is_quantized(const slot *x)
 {
     return x->quantization && dtype_in(x->dtype, DTYPE_RANGE(DTYPE_INT2, DTYPE_UINT16));
