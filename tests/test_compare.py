@@ -247,3 +247,15 @@ def test_unrelated_models_are_refused(corpus):
     message = refusal("compare", models / "pretrainedResnet.tflite", models / "vww_96_int8.tflite")
     assert "x96x96x3" in message
     assert "x32x32x3" in message
+
+
+def test_a_scale_changed_without_the_next_bias(corpus, tmp_path):
+    reference, healthy, samples = real_samples.tflite_pair(corpus, "resnet8", tmp_path)
+    model = tflite.load(healthy)
+    graph = model.subgraphs[0]
+    quantization = graph.tensors[graph.operators[1].outputs[0]].quantization
+    quantization.scale = quantization.scale * 2
+    edited = tflite.save(model, tmp_path / "edited.tflite")
+    culprit = compare(reference, edited, "-i", samples, status=1)["culprit"]
+    assert (culprit["node"], culprit["cause"]) == (2, "bias")
+    assert "is 2 times the bias's" in culprit["message"]

@@ -275,3 +275,15 @@ def test_dynamic_quantization_with_a_bias_below_the_noise(tmp_path):
     result = nnprobe_json("compare", reference, tmp_path / "dynamic.onnx")["candidates"][0]
     assert result["verdict"] == "noise"
     assert hidden in [pair["reference"] for pair in result["pairs"]]
+
+
+def test_a_dropped_relu_that_max_pooling_mostly_hides(compare):
+    def build(net, x, first, rounded=lambda t, _: t):
+        joined = rounded(net.Concat(first, net.Neg(x), axis=1), 0.04)
+        return rounded(net.MaxPool(joined, kernel_shape=[4, 4], strides=[4, 4]), 0.04)
+
+    result = compare(
+        lambda net, x: build(net, x, net.Relu(conv(net, x, W1))),
+        lambda net, x: build(net, x, net.rounded(conv(net, x, W1), 0.04, out="a"), net.rounded),
+    )
+    assert blamed(result) == [("a", "missing-op")]

@@ -11,9 +11,9 @@ static const struct {
 
 /* The share of the range in use below which a step is a fault. The less data there is, the less of
  * the calibrated range it reaches. */
-static const double USE_OF_FEW_VALUES = 1.0 / 24, USE_OF_FEW_SAMPLES = 1.0 / 12,
-                    USE_OF_OUTLIER = 1.0 / 7;
-static const double COARSE_DB = 30;
+static const double USE_OF_FEW_VALUES = 1.0 / 24, USE_OF_FEW_SAMPLES = 1.0 / 12;
+static const double USE_OF_EARLY_OUTLIER = 1.0 / 9, USE_OF_OUTLIER = 1.0 / 6;
+static const double COARSE_DB = 36;
 enum { FEW_VALUES = 32, FEW_SAMPLES = 4 };
 
 static bool inherits_grid(const pairing *p, const pair *x)
@@ -116,6 +116,21 @@ static bool is_outlier(const pairing *p, const pair_stats *stats, double use)
     return 2 * far_fuller >= others;
 }
 
+/* A concatenation makes its inputs share the widest one's range. */
+static bool shares_grid_with_siblings(const flow *f, value_id id)
+{
+    const node_list *users = &f->values[id].users;
+    for (size_t i = 0; i < users->count; i++) {
+        const node *n = users->items[i];
+        if (n->inputs.count > 1 && !flow_passes_through(f, n) &&
+            !flow_traits(f, n)->layer.present && flow_traits(f, n)->window.rank == 0 &&
+            n->outputs.items[0] != NO_VALUE &&
+            quantization_equal(f->values[n->outputs.items[0]].grid, f->values[id].grid))
+            return true;
+    }
+    return false;
+}
+
 static void diagnose_step(const pairing *p, const pair_stats *stats, size_t index,
                           const quantization *grid, diagnosis *out)
 {
@@ -126,9 +141,11 @@ static void diagnose_step(const pairing *p, const pair_stats *stats, size_t inde
         (x->own.main_node && flow_traits(p->candidate, x->own.main_node)->has_fixed_range))
         return;
     size_t per_sample = shape_count(&flow_facts(p->candidate, x->own.target)->shape);
-    bool is_fault = use < (s->stored.count < FEW_VALUES ? USE_OF_FEW_VALUES : USE_OF_FEW_SAMPLES) ||
-                    (s->stored.count >= max_size(FEW_VALUES, FEW_SAMPLES * per_sample) &&
-                     is_outlier(p, stats, use));
+    bool is_fault = use < USE_OF_FEW_VALUES;
+    if (s->stored.count >= FEW_VALUES && !shares_grid_with_siblings(p->candidate, x->own.target))
+        is_fault = use < USE_OF_FEW_SAMPLES ||
+                   ((s->stored.count >= FEW_SAMPLES * per_sample || use < USE_OF_EARLY_OUTLIER) &&
+                    is_outlier(p, stats, use));
     double low, high, step = quantization_step(grid);
     quantization_range(grid, &low, &high);
     out->severity = is_fault ? SEVERITY_FAULT : SEVERITY_WARNING;

@@ -48,6 +48,25 @@ static bool blame_layout(const evidence *e, diagnosis *out)
     return true;
 }
 
+/* Integer kernels take the bias to be in steps of the input's scale times the weights'. This is
+ * that product over the scale that the file declares, or 1 where there is none. */
+static double bias_scale_factor(const flow *f, const node *n)
+{
+    if (!n || flow_traits(f, n)->layer.bias_input < 0)
+        return 1;
+    const layer_traits *layer = &flow_traits(f, n)->layer;
+    const size_t positions[] = {layer->data_input, layer->weight_input, (size_t)layer->bias_input};
+    double scales[COUNT_OF(positions)];
+    for (size_t i = 0; i < COUNT_OF(positions); i++) {
+        value_id id = node_input(n, positions[i]);
+        const quantization *q = id == NO_VALUE ? NULL : flow_facts(f, id)->quantization;
+        if (!q || q->count == 0)
+            return 1;
+        scales[i] = q->scales[0];
+    }
+    return scales[0] * scales[1] / scales[2];
+}
+
 static void describe_shift(const evidence *e, diagnosis *out)
 {
     const pair_stats *s = e->stats;
@@ -66,7 +85,15 @@ static void describe_shift(const evidence *e, diagnosis *out)
              shift);
     if (grid)
         text_add(&out->message, ", or %.0f output steps", fabs(shift) / quantization_step(grid));
-    text_add(&out->message, ". Check the bias, its scale and the zero points.");
+    double factor = bias_scale_factor(e->pairing->candidate, e->pair->own.last_layer);
+    if (fabs(log(factor)) > 0.02)
+        text_add(
+            &out->message,
+            ". The input's scale times the weights' is %.3g times the bias's, which it must equal. "
+            "Was the scale of the input changed afterwards?",
+            factor);
+    else
+        text_add(&out->message, ". Check the bias, its scale and the zero points.");
 }
 
 static bool blame_shift(const evidence *e, diagnosis *out)

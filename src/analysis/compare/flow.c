@@ -143,7 +143,7 @@ static void describe_result(flow *f, const node *n, value_id id)
     shape bare_before = shape_squeeze(&flow_facts(f, n->inputs.items[0])->shape);
     bool transposes = flow_traits(f, n)->transpose.rank > 0;
     made->is_reshaped = before->is_reshaped || (!transposes && !shape_equal(&bare, &bare_before));
-    made->is_regrouped = before->is_regrouped || (transposes && before->is_reshaped) ;
+    made->is_regrouped = before->is_regrouped || (transposes && before->is_reshaped);
     if (made->grid) {
         made->is_site = !quantization_equal(made->grid, before->grid);
     } else {

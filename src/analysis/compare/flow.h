@@ -12,9 +12,9 @@ typedef struct flow_value {
      * quantizer takes over. */
     bool is_site;
     bool is_output;
-/* Reshaped and then transposed since its origin, as attention splits heads. No one index map
- * leads there, so it is a partner in its own right. */
-bool is_reshaped, is_regrouped;
+    /* Reshaped and then transposed since its origin, as attention splits heads. No one index map
+     * leads there, so it is a partner in its own right. */
+    bool is_reshaped, is_regrouped;
     size_t position; /* 0 for inputs, else 1 + its producer's place in the order. */
     value_id origin; /* The tensor whose views and conversions led to this one. */
     node_list users; /* Those that read its values. */

@@ -41,7 +41,21 @@ typedef struct outlook {
     size_t site, misses; /* The first later site that agrees, and how many did not before it. */
     value_id partner;
     double residual;
+    bool lacks_activation; /* Up to there, the reference has more of them. */
 } outlook;
+
+/* Fused ones count, and so does a quantized range that starts at zero. */
+static size_t count_activations(const flow *f, const region *r)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < r->nodes.count; i++) {
+        const node_traits *traits = flow_traits(f, r->nodes.items[i]);
+        count += traits->role == ROLE_ACTIVATION || isfinite(traits->clamp_low);
+    }
+    double low, high;
+    region_bounds(f, r, &low, &high);
+    return max_size(count, low == 0);
+}
 
 /* Goes on from `site`, paired as it is now, until a tensor that depends on it agrees. */
 static nnprobe_status look_ahead(walk *w, size_t site, size_t most_misses, arena *a, outlook *out,
@@ -64,6 +78,9 @@ static nnprobe_status look_ahead(walk *w, size_t site, size_t most_misses, arena
         if (options.count > 0 && partner_convinces(&options.items[0])) {
             *out = (outlook){true, later, out->misses, options.items[0].pair.shadow.target,
                              options.items[0].residual};
+            out->lacks_activation =
+                count_activations(f, &own) <
+                count_activations(w->pairing->reference, &options.items[0].pair.shadow);
             break;
         }
         out->misses++;
@@ -297,7 +314,8 @@ static nnprobe_status choose_partner(walk *w, size_t site, partner_list *options
 {
     outlook untouched;
     TRY(look_ahead(w, site, LOOKAHEAD_SITES, a, &untouched, err));
-    *heals = untouched.agrees;
+    /* Max pooling hides much of a missing ReLU. */
+    *heals = untouched.agrees && !untouched.lacks_activation;
     TRY(find_restoring_partner(w, site, options,
                                untouched.agrees ? untouched.misses : LOOKAHEAD_SITES, a, out, err));
     if (*out)

@@ -187,9 +187,11 @@ static nnprobe_status descendant_sites(partner_search *search, value_id start, c
     for (size_t next = 0; next < queue.count && next < SEARCH_NODES + own->nodes.count; next++) {
         reached here = queue.items[next];
         const flow_value *v = &f->values[here.id];
-        if (v->is_site || (v->is_regrouped && search->pairing->candidate->values[own->target].is_regrouped &&
- shape_equal(&flow_facts(f, here.id)->shape, &flow_facts(search->pairing->candidate, own->target)->shape)))
- TRY_ALLOC(LIST_PUSH(a, out, here.id), err);
+        if (v->is_site ||
+            (v->is_regrouped && search->pairing->candidate->values[own->target].is_regrouped &&
+             shape_equal(&flow_facts(f, here.id)->shape,
+                         &flow_facts(search->pairing->candidate, own->target)->shape)))
+            TRY_ALLOC(LIST_PUSH(a, out, here.id), err);
         for (size_t i = v->users.count; i-- > 0;) {
             const node *user = v->users.items[i];
             size_t layers = here.layers + flow_is_layer(f, user);

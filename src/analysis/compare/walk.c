@@ -20,7 +20,8 @@ static const bool *values_to_keep(const flow *f, bool with_sites, arena *a)
     bool *wanted = ARENA_NEW(a, bool, f->model->values.count);
     for (size_t id = 0; wanted && id < f->model->values.count; id++) {
         const flow_value *v = &f->values[id];
-        wanted[id] = v->carries_data ? with_sites && (v->is_site || v->is_regrouped) : v->users.count > 0;
+        wanted[id] =
+            v->carries_data ? with_sites && (v->is_site || v->is_regrouped) : v->users.count > 0;
     }
     return wanted;
 }
