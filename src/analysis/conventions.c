@@ -7,14 +7,15 @@ static const format_convention FORMATS[] = {
      FORMAT_SORTS_NODES | FORMAT_UNIQUE_NAMES | FORMAT_EXACT_BUFFERS | FORMAT_WRAPS_NODES |
          FORMAT_HAS_SCHEMAS | FORMAT_U8S8_SATURATES,
      .vendor_domain = "com.microsoft"},
-    {"tflite"},
-    {"circle", FORMAT_FREE_SCALES},
+    {"tflite", FORMAT_LENDS_SCRATCH},
+    {"circle", FORMAT_LENDS_SCRATCH | FORMAT_FREE_SCALES},
     {"pt2", FORMAT_WRAPS_NODES | FORMAT_PADS_BUFFERS,
      .namespaces = "aten prims _operator math torch higher_order quantized_decomposed",
      .in_place_mark = "_."},
     {"tosa", FORMAT_UNIQUE_NAMES | FORMAT_FILLS_CONSTANTS | FORMAT_PADS_BUFFERS, .max_rank = 6},
     {"caffe2", FORMAT_WRITES_IN_PLACE | FORMAT_FILLS_CONSTANTS},
-    {"pte", FORMAT_WRITES_IN_PLACE | FORMAT_FILLS_CONSTANTS | FORMAT_PADS_BUFFERS},
+    {"pte",
+     FORMAT_LENDS_SCRATCH | FORMAT_WRITES_IN_PLACE | FORMAT_FILLS_CONSTANTS | FORMAT_PADS_BUFFERS},
     {"safetensors", FORMAT_ONLY_WEIGHTS | FORMAT_UNIQUE_NAMES},
     {"gguf", FORMAT_ONLY_WEIGHTS | FORMAT_UNIQUE_NAMES | FORMAT_PADS_BUFFERS},
 };

@@ -16,7 +16,8 @@ enum format_habit {
     FORMAT_WRAPS_NODES = 1 << 7, /* A float node between quantizers stands for an integer one. */
     FORMAT_HAS_SCHEMAS = 1 << 8, /* Every standard operator has one. */
     FORMAT_FREE_SCALES = 1 << 9, /* Its converters do not keep to the prescribed scales. */
-    FORMAT_U8S8_SATURATES = 1 << 10
+    FORMAT_U8S8_SATURATES = 1 << 10,
+    FORMAT_LENDS_SCRATCH = 1 << 11 /* A custom operator may take blank tensors to work in. */
 };
 
 typedef struct format_convention {

@@ -92,7 +92,10 @@ static void add_parameter_cells(report *r, report_item *row, const quantization 
     double low, high;
     if (dtype_is_integer(q->storage)) {
         quantization_range(q, &low, &high);
-        report_format(r, row, "range", "%.3g..%.3g", low, high);
+        if (dtype_bits(q->storage) >= 32 && fabs(low + high) < 1e-3 * high)
+            report_format(r, row, "range", "±%.3g", high);
+        else
+            report_format(r, row, "range", "%.3g..%.3g", low, high);
     }
 }
 
@@ -152,9 +155,9 @@ static void report_layers(report *r, const model *m, const quant_overview *o)
     static const report_column COLUMNS[] = {
         {"node", "node", CELL_NAME},        {"role", "", CELL_TEXT},
         {"tensor", "tensor", CELL_NAME, 3}, {"dtype", "type", CELL_TEXT},
-        {"per", "per", CELL_TEXT, 1},       {"scale", "scale", CELL_TEXT},
+        {"per", "per", CELL_TEXT, 2},       {"scale", "scale", CELL_TEXT},
         {"zero", "zero", CELL_TEXT},        {"range", "real range", CELL_TEXT},
-        {"levels", "levels", CELL_TEXT},    {"limits", "limit", CELL_TEXT, 2}};
+        {"levels", "levels", CELL_TEXT},    {"limits", "limit", CELL_TEXT, 1}};
     report_item *list = report_list(r, report_root(r), "layers"), *rows = report_side_list(r);
     for (size_t i = 0; i < o->nodes.count; i++)
         add_layer(r, list, rows, m, &o->nodes.items[i]);

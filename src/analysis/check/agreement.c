@@ -122,7 +122,8 @@ static void check_centred(checker *c, const node *n, const id_list *operands)
 
 void check_operator_scales(checker *c, const node *n)
 {
-    if (operator_has(c->conventions, n, OP_CENTRED_INT16)) {
+    const quantization *data = single_scale(c, scale_map_data_input(&c->scales, n));
+    if (data && data->storage == DTYPE_INT16 && operator_has(c->conventions, n, OP_CENTRED_INT16)) {
         check_centred(c, n, &n->inputs);
         check_centred(c, n, &n->outputs);
     }

@@ -148,8 +148,11 @@ static void check_values(checker *c, const node *n, const scaled_layer *layer)
     if (layer->bias.id != NO_VALUE && layer->bias.type == DTYPE_INT32)
         scale_map_load(&c->scales, &layer->bias, &bias, &ignored);
     bool is_saturated = check_saturation(c, n, layer->bias.stored, &bias);
+    double headroom = INT32_MAX;
+    for (size_t i = 0; bias.dtype == DTYPE_INT32 && i < tensor_count(&bias); i++)
+        headroom = fmin(headroom, INT32_MAX - fabs((double)tensor_integer_at(&bias, i)));
     channel_sums sums;
-    if (channel_sums_of(&c->scales, layer, &sums)) {
+    if (channel_sums_of(&c->scales, layer, headroom, &sums)) {
         check_weight_values(c, n, layer, &sums);
         if (!is_saturated && dtype_in(layer->input.type, DTYPES_BYTE))
             check_accumulator(c, n, layer, &sums, &bias);

@@ -80,7 +80,7 @@ static void check_value_use(const liveness *l, value_id id)
         survey_is_constant(c->survey, id))
         found(c, CHECK_CONSTANT_OUTPUT, (site){v->producer, id}, "this output is a constant");
     if (v->constant && v->constant->stored.size > 0 && !v->producer && !use->reader &&
-        !use->is_output && !property_find(&v->metadata, "holds"))
+        !use->is_output && !v->is_state && !property_find(&v->metadata, "holds"))
         found(c, CHECK_UNUSED_CONSTANT, (site){NULL, id}, "no node reads its %zu bytes",
               v->constant->stored.size);
 }

@@ -29,7 +29,8 @@ const check_rule CHECK_RULES[CHECK_COUNT] = {
         "The graph has no outputs",
         "Nothing that the model computes can be read.",
         "Declare the results as outputs of the graph.",
-        .milder = "the format lets a caller read any tensor, as Caffe2 does"},
+        .milder = "the format lets a caller read any tensor, as Caffe2 does, or the model "
+                  "keeps state"},
     [CHECK_CYCLE] = {"cycle", STRUCTURE, SEVERITY_ERROR,
         "Nodes depend on each other in a circle",
         "No order of the nodes can run. Shapes cannot be inferred either, so the other rules see "
@@ -46,7 +47,8 @@ const check_rule CHECK_RULES[CHECK_COUNT] = {
         "A tensor is read but never written",
         "No node makes the tensor, it has no data, and it is no input of its graph. A node was "
         "removed or a name misspelled.",
-        "Restore the node or constant, or declare the tensor as an input."},
+        "Restore the node or constant, or declare the tensor as an input.",
+        .milder = "a custom operator reads it, maybe as scratch memory"},
     [CHECK_MULTIPLE_PRODUCERS] = {"multiple-producers", STRUCTURE, SEVERITY_ERROR,
         "A tensor is defined twice",
         "Two nodes write the tensor, or a node writes an input or a constant. Its readers get "
@@ -80,7 +82,8 @@ const check_rule CHECK_RULES[CHECK_COUNT] = {
         "An index points outside its table or tensor",
         "The file refers to a tensor, buffer, operator code or graph that it lacks, and cannot be "
         "read further. Or a constant index of a gather lies outside its axis.",
-        "Correct the index, or the tool that wrote it. `nnprobe dump` shows every stored field."},
+        "Correct the index, or the tool that wrote it. `nnprobe dump` shows every stored field.",
+        .milder = "the gather is in a branch or function, which may never run"},
 
     [CHECK_BUFFER_SIZE] = {"buffer-size", WEIGHTS, SEVERITY_ERROR,
         "A constant's data does not fit its type and shape",
@@ -195,7 +198,7 @@ const check_rule CHECK_RULES[CHECK_COUNT] = {
         "Every value under it dequantizes to 0, and quantizing divides by it. Calibration never "
         "reached the tensor, or saw only zeros.",
         "Calibrate with real data, and give an empty range a small positive scale.",
-        .milder = "it covers only constant zeros"},
+        .milder = "the values under it are constant zeros"},
     [CHECK_NON_FINITE_SCALE] = {"non-finite-scale", QUANTIZATION, SEVERITY_ERROR,
         "A scale is NaN or infinite",
         "Calibration saw NaN or infinity, such as an attention mask of -inf, or saw no data at "

@@ -1,6 +1,14 @@
 /* A graph's inputs and outputs, and how its tensors are defined and named. */
 #include "analysis/check/checker.h"
 
+static bool keeps_state(const checker *c)
+{
+    for (size_t i = 0; i < c->model->values.count; i++)
+        if (c->model->values.items[i]->is_state)
+            return true;
+    return false;
+}
+
 void check_interface(checker *c, const graph *g)
 {
     site whole = {NULL, NO_VALUE, .graph = g};
@@ -9,9 +17,10 @@ void check_interface(checker *c, const graph *g)
     whole.is_mild = g->outputs.count > 0;
     if (g->node_count == 0)
         found(c, CHECK_EMPTY_GRAPH, whole, "the graph has no nodes");
-    whole.is_mild = format_has(c->conventions, FORMAT_WRITES_IN_PLACE);
-    if (g->outputs.count == 0)
-        found(c, CHECK_NO_OUTPUTS, whole, "the graph has no outputs");
+    if (g->outputs.count > 0)
+        return;
+    whole.is_mild = format_has(c->conventions, FORMAT_WRITES_IN_PLACE) || keeps_state(c);
+    found(c, CHECK_NO_OUTPUTS, whole, "the graph has no outputs");
 }
 
 static void check_writes(checker *c, const node *n)
@@ -40,8 +49,15 @@ static void check_origin(checker *c, value_id id)
     if (v->producer || v->constant || v->is_state || use->is_input ||
         !(use->reader || use->is_output))
         return;
+    /* These need no data: an empty tensor, and a literal that a program returns. */
+    bool is_empty = v->shape.rank > 0 && shape_product(&v->shape, 0, v->shape.rank) == 0;
+    if (is_empty || (!use->reader && format_has(c->conventions, FORMAT_WRITES_IN_PLACE) &&
+                     v->dtype == DTYPE_STRING))
+        return;
     use->is_faulty = true;
-    found(c, CHECK_MISSING_PRODUCER, (site){use->reader, id},
+    bool may_be_scratch = use->reader && format_has(c->conventions, FORMAT_LENDS_SCRATCH) &&
+                          (use->reader->domain[0] || c->model->dialect == DIALECT_NONE);
+    found(c, CHECK_MISSING_PRODUCER, (site){use->reader, id, may_be_scratch},
           "it is %s, but no node makes it, and it is neither a constant nor an input",
           use->reader ? "read" : "an output");
 }

@@ -64,7 +64,8 @@ static bool add_weights(channel_sums *sums, const tensor *t, const quantization 
     return true;
 }
 
-bool channel_sums_of(const scale_map *map, const scaled_layer *layer, channel_sums *out)
+bool channel_sums_of(const scale_map *map, const scaled_layer *layer, double headroom,
+                     channel_sums *out)
 {
     *out = (channel_sums){.least = UINT8_MAX, .most = INT8_MIN};
     nnprobe_error ignored;
@@ -72,9 +73,13 @@ bool channel_sums_of(const scale_map *map, const scaled_layer *layer, channel_su
     if (dtype_size(layer->weights.type) != 1 ||
         scale_map_load(map, &layer->weights, &weights, &ignored) != NNPROBE_OK)
         return false;
-    bool has_sums =
-        dtype_size(weights.dtype) == 1 &&
-        add_weights(out, &weights, layer->weights.quantization, stored_channel_axis(map, layer));
+    int axis = stored_channel_axis(map, layer);
+    if (axis >= 0 && axis < weights.shape.rank &&
+        (double)tensor_count(&weights) * square(UINT8_MAX) <=
+            headroom * (double)weights.shape.dims[axis])
+        axis = NO_AXIS;
+    bool has_sums = dtype_size(weights.dtype) == 1 &&
+                    add_weights(out, &weights, layer->weights.quantization, axis);
     tensor_release(&weights);
     model_evict(map->survey->model, model_value(map->survey->model, layer->weights.stored));
     return has_sums;

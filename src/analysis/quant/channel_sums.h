@@ -6,13 +6,16 @@
 
 typedef struct channel_sums {
     int least, most; /* As stored. */
-    size_t count;    /* Of output channels; 0 if it is not known which elements feed one sum. */
+    size_t count;    /* Of output channels; 0 where no sums were taken. */
     /* Per channel: of the weights above their zero point, and of those below it. */
     int64_t *positive, *negative;
 } channel_sums;
 
-/* False unless the weights are constants of one byte or less. `out` must be freed either way. */
-bool channel_sums_of(const scale_map *map, const scaled_layer *layer, channel_sums *out);
+/* False unless the weights are constants of one byte or less. `out` must be freed either way.
+ * Sums are left out where byte products could not pass `headroom`, or the channels are not known.
+ */
+bool channel_sums_of(const scale_map *map, const scaled_layer *layer, double headroom,
+                     channel_sums *out);
 void channel_sums_free(channel_sums *sums);
 
 #endif

@@ -127,8 +127,12 @@ static const scaled_operand NO_OPERAND = {NO_VALUE, NO_VALUE, .axis = NO_AXIS};
 
 scaled_operand scale_map_read(const scale_map *map, value_id id)
 {
-    return id == NO_VALUE ? NO_OPERAND
-                          : operand_of(map, id, map->values[id].source, map->values[id].axis);
+    if (id == NO_VALUE)
+        return NO_OPERAND;
+    const value_scales *known = &map->values[id];
+    bool looks_back = format_has(&map->conventions, FORMAT_WRAPS_NODES) || known->own ||
+                      scale_map_is_constant(map, id);
+    return operand_of(map, id, looks_back ? known->source : NO_VALUE, known->axis);
 }
 
 scaled_operand scale_map_written(const scale_map *map, value_id id)
