@@ -200,11 +200,11 @@ void check_weights(checker *c)
     }
     for (size_t i = 0; i < c->scales.order.count; i++) {
         const node *n = c->scales.order.items[i];
-        for (size_t j = 0; j < n->attributes.count; j++) {
+        /* In the attributes of other nodes, NaN may be a marker. */
+        for (size_t j = 0; j < n->attributes.count && n->inputs.count == 0; j++) {
             const attribute *a = &n->attributes.items[j];
-            site at = {n, n->inputs.count == 0 ? node_first_output(n) : NO_VALUE};
             if (a->kind == ATTRIBUTE_TENSOR && a->tensor && a->tensor->constant)
-                check_constant(c, &cache, at, a->tensor);
+                check_constant(c, &cache, (site){n, node_first_output(n)}, a->tensor);
         }
     }
 }
