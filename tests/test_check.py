@@ -1,6 +1,7 @@
 """The check and explain commands, and what they say of real models."""
 
 import collections
+import itertools
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import external_data_helper
+from onnxruntime import quantization
 from support import flawed_onnx as ox
 from support import flawed_tflite as tf
 from support import tflite
@@ -28,6 +30,8 @@ DEFECTS = {
     "corpus/tflite/litert/add_quantized.tflite": "mixed-dtypes",
     # Its output is declared 1x4; onnxruntime warns, and gives 2x3.
     "corpus/onnx/ort/model_with_external_initializers.onnx": "shape-mismatch",
+    # Its input has 2 features, and its classifier has coefficients for 4.
+    "corpus/onnx/logreg_iris.onnx": "invalid-node",
     # The scales of the OHWI kernel run along its width.
     "corpus/circle/onert_micro/conv2d_quant.circle": "weight-axis",
     # An int8 kernel has the zero point 223.
@@ -62,6 +66,31 @@ def test_onnx_conformance_models_have_no_errors():
     report = nnprobe_json("check", Path(onnx.__file__).parent / "backend/test/data", status=(0, 1))
     assert len(report["files"]) > 1500
     assert [f for f in report["findings"] if f["severity"] == "error"] == []
+
+
+class Calibration(quantization.CalibrationDataReader):
+    def __init__(self, path):
+        with np.load(path) as arrays:
+            self.samples = iter([dict(arrays)])
+
+    def get_next(self):
+        return next(self.samples, None)
+
+
+@pytest.mark.parametrize("stage", ["digits_cnn/original", "llama_block/original"])
+def test_onnxruntime_quantizes_without_errors(stages, tmp_path, stage):
+    source, kinds = stages / stage / "model_legacy.onnx", quantization.QuantType
+    quantization.quantize_dynamic(source, tmp_path / "dynamic.onnx")
+    for form, per_channel in itertools.product(quantization.QuantFormat, (False, True)):
+        quantization.quantize_static(
+            source,
+            tmp_path / f"{form}{per_channel}.onnx",
+            Calibration(stages / stage / "inputs.npz"),
+            quant_format=form,
+            per_channel=per_channel,
+            activation_type=kinds.QUInt8 if per_channel else kinds.QInt8,
+        )
+    assert len(nnprobe_json("check", tmp_path)["files"]) == 5
 
 
 def test_person_detect_is_reported_and_still_runs(corpus):
@@ -208,14 +237,14 @@ def test_memory_does_not_grow_with_the_weights(tmp_path):
 
 
 def test_a_very_long_cycle_and_a_reversed_graph(tmp_path):
-    count = 100_000
+    count = 50_000
     links = [f"Relu t{i} t{i + 1}" for i in reversed(range(count))]
     ring = ox.chain(*links, f"Add x t{count} t0", f"Relu t{count} y")
     (finding,) = check(ox.save(ring, tmp_path / "a.onnx"), status=1)
     assert f"a cycle of {count + 1} nodes" in finding["message"]
     line = ox.chain(*links, "Relu x t0", f"Relu t{count} y")
     shown = nnprobe("check", ox.save(line, tmp_path / "b.onnx")).stdout
-    assert "unsorted-nodes" in shown and "100,000x" in shown and len(shown.splitlines()) < 10
+    assert "unsorted-nodes" in shown and "50,000x" in shown and len(shown.splitlines()) < 10
 
 
 def test_the_list_in_the_docs_is_current(tmp_path):

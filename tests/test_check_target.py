@@ -107,7 +107,7 @@ def test_built_in_profiles_on_public_models(corpus, stages):
     ("content", "cause"),
     [
         (b'["Conv"]', '"version": 1'),
-        (b'{"version": 2}', "reads only version 1"),
+        (b'{"version": 2}', 'reads only "version": 1'),
         (b'{"version": 1, "ops": []}', 'no key "ops"'),
         (b'{"version": 1, "operators": null}', "leave it out"),
         (b'{"version": 1, "operators": "Conv"}', "not a list"),
@@ -133,6 +133,6 @@ def test_bad_profiles(tmp_path, content, cause):
 
 def test_a_byte_order_mark_and_an_unknown_name(tmp_path):
     model = ox.save(ox.single("Relu"), tmp_path / "a.onnx")
-    (tmp_path / "npu.json").write_text('{"version": 1,\r\n"operators": []}\r\n', "utf-8-sig")
+    (tmp_path / "npu.json").write_text('{"version": 1.0,\r\n"operators": []}\r\n', "utf-8-sig")
     assert len(outside(model, tmp_path / "npu.json")) == 1
     assert "(tflite-int8, tosa)" in refusal("check", model, "--target", "edgetpu")

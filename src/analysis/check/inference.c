@@ -34,7 +34,7 @@ static void check_result(checker *c, const node *n, value_id id, bool is_news)
                          c->is_entry[n->owner->index];
     bool is_declared = shape_is_known(&declared->shape) && declared->dtype != DTYPE_UNKNOWN;
     c->usage[id].is_faulty |= types_differ || shapes_differ || (!is_news && !is_declared);
-    if (types_differ && is_news)
+    if (types_differ && is_news && !c->usage[id].has_no_true_type)
         found(c, CHECK_DTYPE_MISMATCH, (site){n, id}, "it is declared as %s, but the node makes %s",
               dtype_name(declared->dtype), dtype_name(inferred.dtype));
     if (shapes_differ && is_news)

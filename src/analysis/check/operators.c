@@ -9,6 +9,8 @@ static dtype type_of(const checker *c, value_id id)
 
 static bool report_mix(checker *c, const node *n, const char *role, value_id odd, value_id other)
 {
+    if (node_first_output(n) != NO_VALUE)
+        c->usage[node_first_output(n)].has_no_true_type = true;
     found(c, CHECK_MIXED_DTYPES, (site){n, odd}, "this %s is %s, but the input \"%s\" is %s", role,
           dtype_name(type_of(c, odd)), name_of(c, other), dtype_name(type_of(c, other)));
     return true;

@@ -1,5 +1,7 @@
 #include "analysis/check/profile.h"
 
+#include <math.h>
+
 #include "analysis/conventions.h"
 #include "base/numbers.h"
 #include "base/path.h"
@@ -122,13 +124,22 @@ static nnprobe_status read_operator(profile *p, json_object *item, nnprobe_error
     return add_entry(p, bytes_of(name), entry, err);
 }
 
+/* -1 for anything but a whole number that is not negative. Some writers spell 4 as 4.0. */
+static double whole_number(json_object *item)
+{
+    bool is_number =
+        json_object_is_type(item, json_type_int) || json_object_is_type(item, json_type_double);
+    double number = is_number ? json_object_get_double(item) : -1;
+    return isfinite(number) && number >= 0 && number == floor(number) ? number : -1;
+}
+
 static nnprobe_status read_limits(profile *p, nnprobe_error *err)
 {
     json_object *rank = json_member(p->source, "max_rank");
-    if (rank && (!json_object_is_type(rank, json_type_int) || json_integer(rank, 0) < 0))
+    if (rank && whole_number(rank) < 0)
         return error_argument(err, "max_rank: %.60s is not a whole number",
                               json_object_to_json_string(rank));
-    p->max_rank = (int)min_int(json_integer(rank, MAX_RANK), MAX_RANK);
+    p->max_rank = rank ? (int)fmin(whole_number(rank), MAX_RANK) : MAX_RANK;
     json_object *is_static = json_member(p->source, "static_shapes");
     if (is_static)
         TRY_AT(require_type(is_static, json_type_boolean, "true or false", err), err,
@@ -145,12 +156,14 @@ static nnprobe_status read_profile(profile *p, nnprobe_error *err)
                               "a profile is a JSON object with \"version\": %d, as in "
                               "{\"version\": 1, \"operators\": [\"Conv\", \"Relu\"]}",
                               PROFILE_VERSION);
-    if (!json_object_is_type(version, json_type_int) || json_integer(version, 0) != PROFILE_VERSION)
-        return error_argument(err, "the version is %.60s, but this nnprobe reads only version %d",
+    if (whole_number(version) != PROFILE_VERSION)
+        return error_argument(err,
+                              "the version is %.60s, but this nnprobe reads only \"version\": %d",
                               json_object_to_json_string(version), PROFILE_VERSION);
     TRY(require_keys(p->source, "version name description dtypes max_rank static_shapes operators",
                      err));
-    p->name = json_text(json_member(p->source, "name"), p->name);
+    const char *name = json_text(json_member(p->source, "name"), "");
+    p->name = name[0] ? name : p->name;
     TRY(read_limits(p, err));
     json_object *operators = json_member(p->source, "operators");
     p->lists_operators = operators != NULL;

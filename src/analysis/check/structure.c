@@ -102,7 +102,8 @@ void check_names(checker *c)
 {
     const model *m = c->model;
     name_map *seen = CHECKER_NEW(c, name_map, m->graphs.count);
-    if (!seen || format_has(c->conventions, FORMAT_WRITES_IN_PLACE))
+    if (!seen || format_has(c->conventions, FORMAT_WRITES_IN_PLACE) ||
+        c->conventions->format.in_place_mark)
         return;
     bool is_mild = !format_has(c->conventions, FORMAT_UNIQUE_NAMES);
     for (size_t i = 0; i < m->graphs.count; i++)

@@ -38,7 +38,7 @@ static value_id foreign_operand(const checker *c, const node *n, dtype_set allow
     for (size_t i = 0; i < n->inputs.count + n->outputs.count; i++) {
         value_id id = judged_operand(c, n, i);
         dtype type = id == NO_VALUE ? DTYPE_UNKNOWN : scale_map_working_type(&c->scales, id);
-        if (type != DTYPE_UNKNOWN && !dtype_in(type, allowed))
+        if (type != DTYPE_UNKNOWN && type != DTYPE_OPAQUE && !dtype_in(type, allowed))
             return id;
     }
     return NO_VALUE;
@@ -137,8 +137,9 @@ static void check_forms(checker *c, const profile *target, const node *n,
     value_id id = foreign_operand(c, n, nearest->dtypes);
     if (id != NO_VALUE)
         found(c, CHECK_TARGET_DTYPE, (site){n, id, .kind = n->op},
-              "it is %s, but %s has %s for: %s", dtype_name(scale_map_working_type(&c->scales, id)),
-              target->name, n->op, dtype_words(c, nearest->dtypes));
+              "it is %s, but %s runs %s only on %s",
+              dtype_name(scale_map_working_type(&c->scales, id)), target->name, n->op,
+              dtype_words(c, nearest->dtypes));
     const attribute *a = foreign_attribute(n, nearest);
     if (a)
         found(c, CHECK_TARGET_ATTRIBUTE, (site){n, NO_VALUE, .kind = n->op},

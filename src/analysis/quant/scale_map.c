@@ -61,7 +61,9 @@ static int axis_after(const scale_map *map, const node *n, int axis)
             return i;
     shape before = survey_value(map->survey, node_input(n, 0)).shape;
     shape after = survey_value(map->survey, node_first_output(n)).shape;
-    return scale_map_role(map, n) == ROLE_CONVERT || shape_equal(&before, &after) ? axis : NO_AXIS;
+    bool keeps_axes =
+        order->rank == 0 && survey_node(map->survey, n)->is_planned && shape_equal(&before, &after);
+    return scale_map_role(map, n) == ROLE_CONVERT || keeps_axes ? axis : NO_AXIS;
 }
 
 static void pass_source_on(scale_map *map, const node *n)
@@ -193,8 +195,11 @@ bool scale_map_layer(const scale_map *map, const node *n, scaled_layer *out)
     if (data == NO_VALUE || weights == NO_VALUE)
         return false;
     *out = (scaled_layer){scale_map_read(map, data), scale_map_read(map, weights),
-                          scale_map_read(map, bias), scale_map_written(map, node_first_output(n)),
-                          channel_axis_of(n, row, survey_value(map->survey, weights).shape.rank)};
+                          scale_map_read(map, bias), scale_map_written(map, node_first_output(n))};
+    int rank = survey_value(map->survey, weights).shape.rank;
+    if (rank == RANK_UNKNOWN && out->weights.axis != NO_AXIS)
+        rank = survey_value(map->survey, out->weights.stored).shape.rank;
+    out->channel_axis = channel_axis_of(n, row, rank);
     return true;
 }
 

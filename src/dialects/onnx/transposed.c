@@ -102,7 +102,7 @@ static void max_unpool(planner *p)
     for (int i = 0; i < w.rank; i++)
         result.dims[2 + i] = cropped_length(&w, i, x->shape.dims[2 + i], 0);
     /* Runtimes disagree on which of two shapes the indices then count in. */
-    shape given = plan_shape_of(p, plan_peek_dims(p, plan_input(p, 2)));
+    shape given = plan_shape_of(p, plan_peek_ints(p, plan_input(p, 2)));
     for (int i = 0; i < given.rank; i++)
         plan_supports(p, given.rank == result.rank && !dims_differ(given.dims[i], result.dims[i]),
                       "an output_shape other than the natural one is not supported");
