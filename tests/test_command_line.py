@@ -108,6 +108,7 @@ def test_a_full_disk_is_noticed(model):
 def test_text_fits_the_width(model, command, columns):
     lines = nnprobe(command, model, env={"COLUMNS": columns}).stdout.splitlines()
     assert max(map(len, lines)) <= int(columns or 100)
+    assert not any(line.endswith(" ") for line in lines)
 
 
 def test_shortened_text_says_how_to_see_all(model):

@@ -9,7 +9,7 @@
 #include "report/value_report.h"
 
 /* Of larger constants only the start is shown, so that listing nodes reads few weights. */
-enum { MOST_VALUES = 128, FIRST_VALUES = 8 };
+enum { MOST_VALUES = 64, FIRST_VALUES = 8 };
 
 static void report_constant(report *r, report_item *item, const value *v)
 {

@@ -92,8 +92,10 @@ void page_write_wrapped(page *p, report_style style, const char *s, size_t most_
     size_t margin = p->column;
     size_t width = max_size(p->settings.width, margin + NARROWEST) - margin;
     for (size_t line = 1; line < most_lines || p->settings.shows_all; line++) {
-        const char *end = line_end(s, width);
-        write_span(p, style, s, end);
+        const char *end = line_end(s, width), *last = end;
+        while (last > s && last[-1] == ' ')
+            last--;
+        write_span(p, style, s, last);
         s = end + strspn(end, " ");
         if (!*s)
             return;
