@@ -1,7 +1,7 @@
 # A front for CMake. Each target first installs the system packages that it lacks.
 VENV ?= build/venv
 BUILD_FLAGS ?=
-C_FILES = $(shell find src include tests/c -name '*.[ch]' ! -name '*.generated.*')
+C_FILES = $(shell find src include examples tests/c -name '*.[ch]' ! -name '*.generated.*')
 DIGITS = examples/digits
 
 export CMAKE_GENERATOR ?= Ninja

@@ -10,4 +10,5 @@ find_library(BLIS_LIBRARY blis PATH_SUFFIXES blis-serial REQUIRED)
 add_library(nnprobe_dependencies INTERFACE)
 target_include_directories(nnprobe_dependencies SYSTEM INTERFACE ${BLIS_INCLUDE_DIR})
 target_link_libraries(nnprobe_dependencies
-                      INTERFACE PkgConfig::LIBRARIES ${BLIS_LIBRARY} Threads::Threads m)
+                      INTERFACE PkgConfig::LIBRARIES ${BLIS_LIBRARY} Threads::Threads m
+                                ${CMAKE_DL_LIBS})

@@ -10,6 +10,7 @@
 #include <stddef.h>
 #include <stdio.h>
 
+#include "nnprobe/plugin.h"
 #include "nnprobe/status.h"
 
 #ifdef __cplusplus
@@ -32,6 +33,11 @@ NNPROBE_API nnprobe_status nnprobe_options_set(nnprobe_options *options, const c
 typedef bool nnprobe_progress(void *context, size_t done, size_t total);
 NNPROBE_API void nnprobe_options_set_progress(nnprobe_options *options, nnprobe_progress *callback,
                                               void *context);
+/* For the models that are opened with these options from now on. `op` is copied, but its context
+ * must outlive them. */
+NNPROBE_API nnprobe_status nnprobe_options_add_operator(nnprobe_options *options,
+                                                        const nnprobe_operator *op,
+                                                        nnprobe_error *err);
 
 /* The format is told by the file's content. The file must not change while it is open. */
 NNPROBE_API nnprobe_status nnprobe_model_open(const char *path, const nnprobe_options *options,

@@ -8,7 +8,17 @@ static bool is_being_read(const recording *rec, const char *path)
     for (size_t i = 0; i < rec->model->file_paths.count; i++)
         if (path_is_same_file(path, rec->model->file_paths.items[i]))
             return true;
+    for (size_t i = 0; rec->other_inputs && i < rec->other_inputs->count; i++)
+        if (path_is_same_file(path, rec->other_inputs->items[i]))
+            return true;
     return rec->samples && samples_use_file(rec->samples, path);
+}
+
+nnprobe_status recording_check_target(const recording *rec, const char *path, nnprobe_error *err)
+{
+    if (is_being_read(rec, path))
+        return error_argument(err, "%s is an input, and will not be overwritten", path);
+    return NNPROBE_OK;
 }
 
 nnprobe_status recording_declare(recording *rec, const char *name, size_t sample_count,
@@ -20,9 +30,7 @@ nnprobe_status recording_declare(recording *rec, const char *name, size_t sample
     const char *path = array_writer_path(rec->writer, rec->count);
     bool is_new_file = rec->count == 0 || path != array_writer_path(rec->writer, 0);
     rec->count++;
-    if (is_new_file && is_being_read(rec, path))
-        return error_argument(err, "%s is an input, and will not be overwritten", path);
-    return NNPROBE_OK;
+    return is_new_file ? recording_check_target(rec, path, err) : NNPROBE_OK;
 }
 
 nnprobe_status recording_put(recording *rec, size_t array, size_t sample, const tensor *t,

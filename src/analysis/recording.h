@@ -12,8 +12,11 @@ typedef struct recording {
     const samples *samples; /* Whose files must survive; may be NULL. */
     notebook *notes;
     size_t count;
+    const string_list *other_inputs; /* More files that must survive; may be NULL. */
 } recording;
 
+/* Fails if the file is one that is being read. */
+nnprobe_status recording_check_target(const recording *rec, const char *path, nnprobe_error *err);
 /* Declares the next array. Fails if its file is one that is being read. */
 nnprobe_status recording_declare(recording *rec, const char *name, size_t sample_count,
                                  nnprobe_error *err);

@@ -1,5 +1,6 @@
 #include "api/handles.h"
 
+#include "api/plugins.h"
 #include "formats/load.h"
 
 const char *nnprobe_version(void)
@@ -29,8 +30,10 @@ nnprobe_status nnprobe_model_open(const char *path, const nnprobe_options *optio
     TRY(model_load_with_weights(path, options_or_defaults(options)->weights_path, out, err));
     (*out)->rounding = options_or_defaults(options)->rounding;
     nnprobe_status status = choose_signature(*out, options_or_defaults(options)->signature, err);
+    if (status == NNPROBE_OK)
+        status = plugins_attach(*out, options_or_defaults(options), err);
     if (status != NNPROBE_OK) {
-        model_free(*out);
+        nnprobe_model_close(*out);
         *out = NULL;
     }
     return status;
@@ -38,6 +41,8 @@ nnprobe_status nnprobe_model_open(const char *path, const nnprobe_options *optio
 
 void nnprobe_model_close(nnprobe_model *m)
 {
+    if (m)
+        plugins_detach(m);
     model_free(m);
 }
 

@@ -7,7 +7,8 @@
 
 #include "base/numbers.h"
 
-static const nnprobe_options DEFAULTS = {.text = {.width = 100}, .samples = {.default_count = 1}};
+static const nnprobe_options DEFAULTS = {
+    .text = {.width = 100}, .samples = {.default_count = 1}, .watch = {.tolerance = {-1, -1}}};
 
 typedef struct option option;
 typedef nnprobe_status option_parser(const option *row, const char *given, arena *a, void *field,
@@ -52,6 +53,19 @@ static nnprobe_status parse_size(const option *row, const char *given, arena *a,
     uint64_t number;
     TRY(parse_uint64(row, given, a, &number, err));
     *(size_t *)field = (size_t)number;
+    return NNPROBE_OK;
+}
+
+static nnprobe_status parse_amount(const option *row, const char *given, arena *a, void *field,
+                                   nnprobe_error *err)
+{
+    (void)row;
+    (void)a;
+    char *end;
+    double number = strtod(given, &end);
+    if (end == given || *end || !isfinite(number) || number < 0)
+        return error_argument(err, "\"%s\" is not a finite number of 0 or more", given);
+    *(double *)field = number;
     return NNPROBE_OK;
 }
 
@@ -129,9 +143,14 @@ static nnprobe_status parse_rounding(const option *row, const char *given, arena
 
 static const option OPTIONS[] = {
     {"all", parse_switch, FIELD(text.shows_all)},
+    {"atol", parse_amount, FIELD(watch.tolerance.absolute)},
+    {"check-finite", parse_switch, FIELD(watch.checks_finite)},
+    {"check-nan", parse_switch, FIELD(watch.checks_nan)},
+    {"chrome-trace", parse_string, FIELD(watch.timeline_path)},
     {"color", parse_switch, FIELD(text.has_colour)},
     {"configs", parse_switch, FIELD(shows_configurations)},
     {"dequantize", parse_switch, FIELD(dequantizes)},
+    {"expect", parse_repeated, FIELD(watch.expected)},
     {"full", parse_switch, FIELD(text.shows_all)},
     {"graph", parse_string, FIELD(graph)},
     {"ignore", parse_repeated, FIELD(ignored)},
@@ -139,8 +158,13 @@ static const option OPTIONS[] = {
     {"input", parse_repeated, FIELD(samples.sources)},
     {"mean", parse_channels, FIELD(samples.mean)},
     {"output", parse_string, FIELD(output)},
+    {"plugin", parse_repeated, FIELD(plugins)},
+    {"print", parse_repeated, FIELD(watch.printed)},
+    {"profile", parse_switch, FIELD(watch.shows_profile)},
     {"raw-dtype", parse_dtype, FIELD(samples.raw_type)},
+    {"report", parse_string, FIELD(watch.report_path)},
     {"rounding", parse_rounding, FIELD(rounding)},
+    {"rtol", parse_amount, FIELD(watch.tolerance.relative)},
     {"samples", parse_size, FIELD(samples.count), 1, 1000000000},
     {"seed", parse_uint64, FIELD(samples.seed), 0, UINT64_MAX},
     {"select", parse_repeated, FIELD(selectors)},
@@ -148,6 +172,7 @@ static const option OPTIONS[] = {
     {"signature", parse_string, FIELD(signature)},
     {"stats", parse_switch, FIELD(shows_statistics)},
     {"std", parse_channels, FIELD(samples.std)},
+    {"steps", parse_switch, FIELD(watch.shows_steps)},
     {"text-only", parse_switch, FIELD(is_text_only)},
     {"target", parse_string, FIELD(target)},
     {"threads", parse_size, FIELD(threads), 0, 1024},

@@ -2,6 +2,7 @@
 #ifndef API_OPTIONS_H
 #define API_OPTIONS_H
 
+#include "analysis/run/run_model.h"
 #include "base/progress.h"
 #include "inputs/samples.h"
 #include "nnprobe/nnprobe.h"
@@ -13,6 +14,9 @@ struct nnprobe_options {
     size_t threads;
     progress progress;
     sample_options samples;
+    watch_options watch;
+    string_list plugins;
+    operator_list operators;
     const char *weights_path, *output, *trace;
     rounding_style rounding;
     const char *signature;

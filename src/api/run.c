@@ -1,18 +1,48 @@
 #include "api/handles.h"
+#include "base/output_file.h"
 #include "report/run_report.h"
+
+static const char REPORT_FORMAT[] = "nnprobe run report 1";
+
+static bool write_line(const void *line, FILE *file)
+{
+    return fprintf(file, "%s\n", (const char *)line) >= 0;
+}
+
+/* `failure` may be NULL. */
+static nnprobe_status save(report *r, const char *path, const nnprobe_error *failure,
+                           nnprobe_error *err)
+{
+    if (failure)
+        report_string(r, report_object(r, report_root(r), "error"), "message", failure->message);
+    const char *json;
+    TRY(report_render_json(r, &json, err));
+    return output_file_fill(path, write_line, json, err);
+}
 
 nnprobe_status nnprobe_run(const nnprobe_model *m, const nnprobe_options *options,
                            nnprobe_report **out, nnprobe_error *err)
 {
     options = options_or_defaults(options);
     run_request request = {&options->samples,    options->output,  options->trace,
-                           options->dequantizes, options->threads, &options->progress};
-    arena a = {0};
+                           options->dequantizes, options->threads, &options->progress,
+                           &options->watch};
     run_result result;
-    nnprobe_status status = run_model(m, &request, &a, &result, err);
-    report *r = status == NNPROBE_OK ? report_create() : NULL;
+    nnprobe_status status = run_model(m, &request, &result, err);
+    const char *path = options->watch.report_path;
+    bool saves = path && result.begun_count > 0 && status != NNPROBE_ERROR_CANCELLED;
+    report *r = status == NNPROBE_OK || saves ? report_create() : NULL;
+    if (r && saves) {
+        report_string(r, report_root(r), "report_format", REPORT_FORMAT);
+        report_string(r, report_root(r), "nnprobe_version", NNPROBE_VERSION);
+    }
     if (r)
         report_run(r, m, &request, &result);
-    arena_free(&a);
+    run_result_free(&result);
+    nnprobe_error ignored;
+    if (r && saves && status == NNPROBE_OK)
+        status = save(r, path, NULL, err);
+    else if (r && saves)
+        save(r, path, err, &ignored);
     return report_hand_over(r, status, out, err);
 }

@@ -19,10 +19,13 @@ const flag COMMON_FLAGS[] = {
 const char INIT_HELP[] = "The weights, if they are a second file: Caffe2's init net, a .ptd";
 const char SHAPE_HELP[] = "Fix open dimensions, as in x=1x3x224x224 or batch=8. May be repeated";
 
+static const char PLUGIN_HELP[] = "A shared library of custom operators. May be repeated";
+
 const flag SURVEY_FLAGS[] = {
     {"init", 0, "FILE", INIT_HELP},
     {"graph", 0, "NAME", "A subgraph, function or signature, by name or number"},
     {"shape", 0, "NAME=SHAPE", SHAPE_HELP},
+    {"plugin", 0, "LIB.so", PLUGIN_HELP},
     {NULL},
 };
 
@@ -40,6 +43,7 @@ const flag INPUT_FLAGS[] = {
     {"rounding", 0, "STYLE",
      "TFLite and Circle: rescale integers as the reference kernels do (double, the default), with "
      "one rounding (single), or as xnnpack does"},
+    {"plugin", 0, "LIB.so", PLUGIN_HELP},
     {"threads", 0, "N", "How many threads to use (default: one per processor)"},
     {NULL},
 };

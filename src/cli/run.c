@@ -6,6 +6,18 @@ static const flag FLAGS[] = {
      "tensors named output_N.pb"},
     {"trace", 0, "FILE.npz", "Save every tensor that is fed or computed"},
     {"dequantize", 0, NULL, "Show and save quantized tensors as real values"},
+    {"steps", 0, NULL, "List each node of the first sample: its start, outputs and time"},
+    {"print", 0, "SELECTOR", "Show these tensors, or these nodes' outputs. May be repeated"},
+    {"check-finite", 0, NULL, "Stop at the first node that makes NaN or infinity, and exit with 1"},
+    {"check-nan", 0, NULL, "The same for NaN alone, for models that mask with infinity"},
+    {"expect", 0, "[NAME=]FILE",
+     "Exit with 1 unless the outputs agree with these arrays. May be repeated"},
+    {"atol", 0, "X", "The absolute error that --expect allows (default 1e-5; 0 for integers)"},
+    {"rtol", 0, "X", "The relative error that it allows besides (default 1e-3; 0 for integers)"},
+    {"profile", 0, NULL, "Show time, MACs and GFLOP/s per node and per operator, and peak memory"},
+    {"chrome-trace", 0, "FILE.json", "Save when each node ran, for Perfetto or chrome://tracing"},
+    {"report", 0, "FILE.json",
+     "Save the JSON result, with steps and profile, even if a node fails"},
     {NULL},
 };
 
@@ -17,11 +29,13 @@ const command RUN_COMMAND = {
     .most_operands = 1,
     .description = "Runs a model on each sample, and shows the type, shape, range and first or "
                    "highest values of its outputs. In saved files, several samples stack on a new "
-                   "leading axis.",
+                   "leading axis. " SELECTOR_HELP,
     .examples = "  nnprobe run model.onnx -i x.npy -o outputs.npz\n"
                 "  nnprobe run model.tflite -i photo.jpg --mean 127.5 --std 127.5\n"
                 "  nnprobe run model.onnx -i ids=ids.npy -i mask=mask.npy --trace trace.npz\n"
-                "  nnprobe run model.onnx --shape image=1x3x224x224 --samples 4\n",
+                "  nnprobe run model.onnx --shape image=1x3x224x224 --samples 4 --profile\n"
+                "  nnprobe run model.onnx -i x.npy --steps --print op:Softmax --check-finite\n"
+                "  nnprobe run model.onnx -i x.npy --expect golden.npz --atol 1e-4\n",
     .flags = {INPUT_FLAGS, FLAGS},
     .question = nnprobe_run,
 };

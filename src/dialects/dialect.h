@@ -9,6 +9,8 @@
 /* Fails if the operator is unknown, or is refused whatever its inputs are. */
 nnprobe_status dialect_rule(const model *m, const node *n, const rule **out, nnprobe_error *err);
 
+/* For an operator that the user has registered, which takes the place of any other; or NULL. */
+const rule *custom_rule(const model *m, const node *n);
 /* Each dialect's table. NULL for an operator that it lacks. */
 const rule *aten_rule(const node *n);
 const rule *onnx_rule(const node *n);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "exec/session_parts.h"
 #include "exec/state.h"
 
@@ -21,8 +22,11 @@ struct run {
     tensor *variables; /* By number; NULL until one is used. */
     bool *is_running;  /* By graph. */
     size_t depth;
-    size_t position;      /* In the main graph's order. */
-    const node *previous; /* The last step, whose tensors are still to be dropped. */
+    size_t held_bytes;
+    node_usage usage;
+    int64_t subgraph_time; /* Grows by the time of each call, once it is over. */
+    size_t position;       /* In the main graph's order. */
+    const node *previous;  /* The last step, whose tensors are still to be dropped. */
 };
 
 const tensor *run_peek(const run *r, value_id id)
@@ -47,6 +51,8 @@ static void hold(run *r, value_id id, tensor t, bool is_overwritten)
         tensor_release(&t);
         return;
     }
+    r->held_bytes -= run_peek(r, id) ? tensor_bytes(run_peek(r, id)) : 0;
+    r->held_bytes += t.data ? tensor_bytes(&t) : 0;
     tensor_replace(&r->held[id].tensor, t);
     r->held[id].is_overwritten = is_overwritten;
 }
@@ -88,17 +94,22 @@ static nnprobe_status begin_states(run *r, const node *n, nnprobe_error *err)
 {
     for (size_t i = 0; i < n->inputs.count; i++) {
         value_id id = n->inputs.items[i];
-        if (id != NO_VALUE && model_value(r->model, id)->is_state && !run_peek(r, id))
-            TRY(state_first_contents(model_value(r->model, id), &r->held[id].tensor, err));
+        if (id == NO_VALUE || !model_value(r->model, id)->is_state || run_peek(r, id))
+            continue;
+        tensor first;
+        TRY(state_first_contents(model_value(r->model, id), &first, err));
+        hold(r, id, first, false);
     }
     return NNPROBE_OK;
 }
 
 static nnprobe_status compute(run *r, const node *n, nnprobe_error *err)
 {
+    int64_t start = clock_nanoseconds(), earlier_subgraph_time = r->subgraph_time;
     TRY(begin_states(r, n, err));
     plan *made;
     TRY(session_plan(r->session, n, &r->source, &made, err));
+    int64_t prepared = clock_nanoseconds();
     tensor *outputs = calloc(n->outputs.count + 1, sizeof *outputs);
     call_frame frame = {n, r->source.frame};
     r->source.frame = &frame;
@@ -107,6 +118,12 @@ static nnprobe_status compute(run *r, const node *n, nnprobe_error *err)
     r->source.frame = frame.outer;
     for (size_t i = 0; status == NNPROBE_OK && i < n->outputs.count; i++)
         hold(r, n->outputs.items[i], outputs[i], false);
+    r->usage = (node_usage){start,
+                            prepared,
+                            clock_nanoseconds(),
+                            r->subgraph_time - earlier_subgraph_time,
+                            plan_macs(made),
+                            r->held_bytes};
     free(outputs);
     plan_release(made);
     return status;
@@ -172,7 +189,9 @@ static nnprobe_status call_subgraph(void *context, const graph *g, const tensor 
         outputs[i] = (tensor){0};
     r->is_running[g->index] = true;
     r->depth++;
+    int64_t start = clock_nanoseconds(), earlier_subgraph_time = r->subgraph_time;
     nnprobe_status status = run_subgraph(r, g, outputs, err);
+    r->subgraph_time = earlier_subgraph_time + clock_nanoseconds() - start;
     r->depth--;
     r->is_running[g->index] = false;
     drop_own(r, g, &g->inputs);
@@ -223,6 +242,11 @@ void run_set_hook(run *r, run_hook *hook, void *context)
 {
     r->hook = hook;
     r->hook_context = context;
+}
+
+const node_usage *run_usage(const run *r)
+{
+    return &r->usage;
 }
 
 void run_reset(run *r)

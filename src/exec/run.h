@@ -11,10 +11,20 @@ typedef struct run run;
  * may call run_get and run_set. A failure stops the run. */
 typedef nnprobe_status run_hook(void *context, run *r, const node *n, nnprobe_error *err);
 
+/* What one node took. Times are in nanoseconds, by clock_nanoseconds. */
+typedef struct node_usage {
+    int64_t start, prepared, end; /* It is planned and its weights packed until `prepared`. */
+    int64_t nested;               /* Spent on the nodes of its subgraphs, and on their hooks. */
+    dim macs;
+    size_t held_bytes; /* In the whole run, with its outputs. A view counts as a copy. */
+} node_usage;
+
 /* `pool` may be NULL. */
 nnprobe_status run_create(session *s, thread_pool *pool, run **out, nnprobe_error *err);
 void run_destroy(run *r);
 void run_set_hook(run *r, run_hook *hook, void *context);
+/* Of the node that finished last. */
+const node_usage *run_usage(const run *r);
 
 /* Drops every tensor, and goes back to before the first node of the main graph. */
 void run_reset(run *r);

@@ -163,6 +163,11 @@ typedef struct opset {
     int64_t version;
 } opset;
 
+typedef struct operator_list {
+    const struct nnprobe_operator **items;
+    size_t count, capacity;
+} operator_list;
+
 typedef struct nnprobe_model {
     arena arena;
     const char *path;
@@ -184,6 +189,9 @@ typedef struct nnprobe_model {
     size_t node_count;
     LIST_OF(const char *) symbols;
     name_map symbol_numbers;
+    /* From the user, never from the file. The API adds them, and closes their libraries. */
+    operator_list custom_operators;
+    LIST_OF(void *) libraries;
 } model;
 
 static inline const value *model_value(const model *m, value_id id)

@@ -151,6 +151,21 @@ static void pick_values(selection *chosen, const selector *s)
     }
 }
 
+static void pick_results(selection *chosen, const selector *s)
+{
+    const graph *g = chosen->graph;
+    for (size_t id = 0; id < chosen->model->values.count && s->kind != BY_NUMBER; id++) {
+        const value *v = chosen->model->values.items[id];
+        if ((v->owner == g || v->producer || v->constant) && name_matches(s, v->name, 0))
+            pick(chosen, id);
+    }
+    if (chosen->matches > 0)
+        return;
+    for (const node *n = g->nodes; n < g->nodes + g->node_count; n++)
+        if (node_matches(s, n))
+            pick_listed(chosen, &n->outputs);
+}
+
 typedef void picker(selection *chosen, const selector *s);
 
 static nnprobe_status apply(selection *chosen, picker *pick_all, const char *noun,
@@ -186,16 +201,28 @@ nnprobe_status select_nodes(const model *m, const graph *g, const char *const *s
     return NNPROBE_OK;
 }
 
+static nnprobe_status list_values(selection *chosen, picker *pick_all, const char *const *selectors,
+                                  size_t count, arena *a, id_list *out, nnprobe_error *err)
+{
+    size_t value_count = chosen->model->values.count;
+    TRY_ALLOC(chosen->is_picked = ARENA_NEW(a, bool, value_count), err);
+    TRY(apply(chosen, pick_all, "tensor", selectors, count, err));
+    *out = (id_list){0};
+    for (size_t id = 0; id < value_count; id++)
+        TRY_ALLOC(!chosen->is_picked[id] || LIST_PUSH(a, out, (value_id)id), err);
+    return NNPROBE_OK;
+}
+
 nnprobe_status select_values(const model *m, const graph *g, const char *const *selectors,
                              size_t count, arena *a, id_list *out, nnprobe_error *err)
 {
-    selection chosen = {m, g, ARENA_NEW(a, bool, m->values.count)};
-    TRY_ALLOC(chosen.is_picked, err);
-    TRY(apply(&chosen, pick_values, "tensor", selectors, count, err));
-    *out = (id_list){0};
-    for (size_t id = 0; id < m->values.count; id++)
-        TRY_ALLOC(!chosen.is_picked[id] || LIST_PUSH(a, out, (value_id)id), err);
-    return NNPROBE_OK;
+    return list_values(&(selection){m, g}, pick_values, selectors, count, a, out, err);
+}
+
+nnprobe_status select_results(const model *m, const char *const *selectors, size_t count, arena *a,
+                              id_list *out, nnprobe_error *err)
+{
+    return list_values(&(selection){m, m->main}, pick_results, selectors, count, a, out, err);
 }
 
 static const graph *find_graph(const model *m, const char *choice)

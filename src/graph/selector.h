@@ -20,5 +20,9 @@ nnprobe_status select_nodes(const model *m, const graph *g, const char *const *s
  * the inputs and outputs of the nodes that it picks. */
 nnprobe_status select_values(const model *m, const graph *g, const char *const *selectors,
                              size_t count, arena *a, id_list *out, nnprobe_error *err);
+/* A name or a glob picks tensors, in any graph. Failing that, and for #12, op: and module:, a
+ * selector picks the outputs of the main graph's nodes that it picks. */
+nnprobe_status select_results(const model *m, const char *const *selectors, size_t count, arena *a,
+                              id_list *out, nnprobe_error *err);
 
 #endif

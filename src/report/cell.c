@@ -75,6 +75,8 @@ void cell_write(report_item *item, cell_format format, text *out)
         text_repeat(out, "-", cell_is_number(format));
     else if (format == CELL_NUMBER)
         text_add(out, "%s", real_text(number_of(item)).text);
+    else if (format == CELL_MILLISECONDS)
+        text_add(out, "%.3f", number_of(item));
     else if (format == CELL_PERCENT)
         text_add(out, "%s", percent_text(number_of(item)).text);
     else if (format == CELL_DECIBELS)
@@ -90,5 +92,5 @@ void cell_write(report_item *item, cell_format format, text *out)
 bool cell_is_number(cell_format format)
 {
     return format == CELL_COUNT || format == CELL_BYTES || format == CELL_NUMBER ||
-           format == CELL_DECIBELS || format == CELL_PERCENT;
+           format == CELL_MILLISECONDS || format == CELL_DECIBELS || format == CELL_PERCENT;
 }

@@ -20,6 +20,7 @@ typedef struct block {
     report_item *rows;
     const report_column *columns;
     size_t column_count;
+    bool keeps_rows;
 } block;
 
 struct nnprobe_report {

@@ -283,6 +283,15 @@ void report_table(report *r, report_item *rows, const report_column *columns, si
         r, (block){BLOCK_TABLE, .rows = rows, .columns = copy, .column_count = column_count});
 }
 
+void report_whole_table(report *r, report_item *rows, const report_column *columns,
+                        size_t column_count)
+{
+    size_t place = r->blocks.count;
+    report_table(r, rows, columns, column_count);
+    if (r->blocks.count > place)
+        r->blocks.items[place].keeps_rows = true;
+}
+
 void report_section(report *r, const char *heading, report_item *rows, const report_column *columns,
                     size_t column_count)
 {

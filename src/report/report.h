@@ -75,13 +75,14 @@ typedef enum cell_format {
     CELL_TEXT,
     CELL_NAME, /* Text that is shortened in the middle when the table is too wide. */
     CELL_SHAPE,
-    CELL_PROSE,    /* Text that wraps. Only for the last column. */
-    CELL_COUNT,    /* "1,234"; null is "?". */
-    CELL_BYTES,    /* "1.5 MiB"; null is "?". */
-    CELL_NUMBER,   /* Four significant digits. */
-    CELL_DECIBELS, /* "41.2 dB"; infinity is "exact". */
-    CELL_PERCENT,  /* From a share of 0 to 1. */
-    CELL_BAR,      /* Decibels, as a bar. */
+    CELL_PROSE,        /* Text that wraps. Only for the last column. */
+    CELL_COUNT,        /* "1,234"; null is "?". */
+    CELL_BYTES,        /* "1.5 MiB"; null is "?". */
+    CELL_NUMBER,       /* Four significant digits. */
+    CELL_MILLISECONDS, /* Three decimals. */
+    CELL_DECIBELS,     /* "41.2 dB"; infinity is "exact". */
+    CELL_PERCENT,      /* From a share of 0 to 1. */
+    CELL_BAR,          /* Decibels, as a bar. */
     CELL_MARK /* "<- text"; nothing for null. A row with a mark is coloured and never hidden. */
 } cell_format;
 
@@ -95,6 +96,9 @@ typedef struct report_column {
 /* One row per object in `rows`. The columns are copied. A long table is shortened, and says how
  * to see all of it. */
 void report_table(report *r, report_item *rows, const report_column *columns, size_t column_count);
+/* The same, but every row is shown. */
+void report_whole_table(report *r, report_item *rows, const report_column *columns,
+                        size_t column_count);
 /* A blank line, a heading and a table; nothing if there are no rows. */
 void report_section(report *r, const char *heading, report_item *rows, const report_column *columns,
                     size_t column_count);

@@ -1,6 +1,7 @@
 #include "report/run_report.h"
 
 #include "base/numbers.h"
+#include "report/run_parts.h"
 #include "report/value_report.h"
 
 /* One long axis is likely to hold a score per class. */
@@ -60,27 +61,62 @@ static void report_output(report *r, report_item *list, const model *m,
     report_preview(r, item, output);
 }
 
-void report_run(report *r, const model *m, const run_request *request, const run_result *result)
+static void report_opening(report *r, const model *m, const run_result *result)
 {
     report_item *root = report_root(r);
+    size_t count = result->begun_count;
     report_string(r, root, "file", m->path);
-    report_int(r, root, "samples", (int64_t)result->sample_count);
+    report_int(r, root, "samples", (int64_t)count);
     report_bool(r, root, "random_inputs", result->is_random);
     report_line(r, STYLE_PLAIN, "Ran %s on %s sample%s.%s", m->path,
-                count_text((int64_t)result->sample_count).text, plural(result->sample_count),
-                result->sample_count > 1 ? " Statistics cover all; values are the first one's."
-                                         : "");
+                count_text((int64_t)count).text, plural(count),
+                count > 1 && result->is_complete
+                    ? " Statistics cover all; values are the first one's."
+                    : "");
     report_notes(r, root, result->notes.items, result->notes.count);
-    report_item *outputs = report_list(r, root, "outputs");
-    for (size_t i = 0; i < m->main->outputs.count; i++) {
+}
+
+static void report_saved(report *r, const model *m, const run_request *request,
+                         const run_result *result)
+{
+    report_blank_line(r);
+    if (!result->is_complete && (request->output_path || request->trace_path))
+        report_line(r, STYLE_PLAIN, "No tensors were saved, since the run stopped.");
+    if (result->is_complete && request->output_path)
+        report_line(r, STYLE_PLAIN, "Saved the output%s to %s.", plural(m->main->outputs.count),
+                    request->output_path);
+    if (result->is_complete && request->trace_path)
+        report_line(r, STYLE_PLAIN, "Saved %zu tensor%s to %s.", result->traced_count,
+                    plural(result->traced_count), request->trace_path);
+    if (request->watch->timeline_path)
+        report_line(r, STYLE_PLAIN, "Saved the timeline to %s; ui.perfetto.dev opens it.",
+                    request->watch->timeline_path);
+    if (request->watch->report_path)
+        report_line(r, STYLE_PLAIN, "Saved the report to %s.", request->watch->report_path);
+}
+
+void report_run(report *r, const model *m, const run_request *request, const run_result *result)
+{
+    const watch_options *watch = request->watch;
+    report_opening(r, m, result);
+    report_mute(r, !watch->shows_steps);
+    if (result->has_steps)
+        report_steps(r, m, &result->log);
+    report_mute(r, false);
+    if (watch->printed.count > 0)
+        report_printed(r, m, &result->printed);
+    report_item *outputs = report_list(r, report_root(r), "outputs");
+    for (size_t i = 0; result->is_complete && i < m->main->outputs.count; i++) {
         report_output(r, outputs, m, &result->outputs[i]);
         report_winners(r, &result->outputs[i], result->sample_count);
     }
-    report_blank_line(r);
-    if (request->output_path)
-        report_line(r, STYLE_PLAIN, "Saved the output%s to %s.", plural(m->main->outputs.count),
-                    request->output_path);
-    if (request->trace_path)
-        report_line(r, STYLE_PLAIN, "Saved %zu tensor%s to %s.", result->traced_count,
-                    plural(result->traced_count), request->trace_path);
+    report_mute(r, !watch->shows_profile);
+    if (result->has_timing)
+        report_timing(r, m, &result->timing, result->begun_count);
+    report_mute(r, false);
+    if (watch->checks_finite || watch->checks_nan)
+        report_finite_check(r, m, result);
+    if (result->expectations && result->is_complete)
+        report_expectations(r, m, result);
+    report_saved(r, m, request, result);
 }

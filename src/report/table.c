@@ -24,6 +24,7 @@ typedef struct table {
     size_t row_count, column_count;
     size_t widths[MOST_COLUMNS]; /* 0 for a column that is not shown. */
     text cell;
+    bool keeps_rows;
 } table;
 
 static bool is_marked(const table *t, size_t row)
@@ -37,8 +38,8 @@ static bool is_marked(const table *t, size_t row)
 
 static bool is_shown(const table *t, size_t row)
 {
-    if (t->page->settings.shows_all || t->row_count <= MOST_ROWS || row < FIRST_ROWS ||
-        row + LAST_ROWS >= t->row_count)
+    if (t->page->settings.shows_all || t->keeps_rows || t->row_count <= MOST_ROWS ||
+        row < FIRST_ROWS || row + LAST_ROWS >= t->row_count)
         return true;
     for (size_t near = row - CONTEXT_ROWS; near <= row + CONTEXT_ROWS; near++)
         if (is_marked(t, near))
@@ -175,8 +176,12 @@ static void write_omission(table *t, size_t count)
 
 void page_write_table(page *p, const block *source)
 {
-    table t = {p, source->rows, source->columns, json_length(source->rows),
-               min_size(source->column_count, MOST_COLUMNS)};
+    table t = {p,
+               source->rows,
+               source->columns,
+               json_length(source->rows),
+               min_size(source->column_count, MOST_COLUMNS),
+               .keeps_rows = source->keeps_rows};
     measure(&t);
     if (!p->settings.shows_all)
         fit(&t);

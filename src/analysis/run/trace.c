@@ -1,4 +1,4 @@
-#include "analysis/trace.h"
+#include "analysis/run/trace.h"
 
 #include "base/path.h"
 
@@ -26,42 +26,33 @@ static nnprobe_status put(trace *t, value_id id, size_t sample, const tensor *he
     return recording_put(&t->recording, (size_t)t->arrays[id] - 1, sample, held, q, err);
 }
 
-static nnprobe_status put_held(trace *t, const run *r, const id_list *ids, nnprobe_error *err)
+nnprobe_status trace_put(trace *t, const run *r, const id_list *ids, size_t sample,
+                         nnprobe_error *err)
 {
+    if (!t->arrays)
+        return NNPROBE_OK;
     TRY(declare(t, ids, err));
     for (size_t i = 0; i < ids->count; i++) {
         value_id id = ids->items[i];
         const tensor *held = id == NO_VALUE ? NULL : run_peek(r, id);
         if (held && held->data && !session_is_constant(t->facts->session, id))
-            TRY(put(t, id, t->sample, held, err));
+            TRY(put(t, id, sample, held, err));
     }
     return NNPROBE_OK;
 }
 
-static nnprobe_status after_node(void *context, run *r, const node *n, nnprobe_error *err)
-{
-    return put_held(context, r, &n->outputs, err);
-}
-
-nnprobe_status trace_start(trace *t, const char *path, run *r, nnprobe_error *err)
+nnprobe_status trace_start(trace *t, const char *path, nnprobe_error *err)
 {
     if (!path_has_extension(path, ".npz") || path_is_folder(path))
         return error_argument(err, "--trace: %s is not the name of an .npz file", path);
     const model *m = t->facts->model;
     TRY_ALLOC(t->arrays = ARENA_NEW(t->recording.notes->arena, int32_t, m->values.count), err);
     TRY(array_writer_create(path, TRACE_FORMAT, &t->recording.writer, err));
-    run_set_hook(r, after_node, t);
     /* Declared now, so that the main graph's tensors keep their names and their order. */
     TRY(declare(t, &m->main->inputs, err));
     for (size_t i = 0; i < m->main->node_count; i++)
         TRY(declare(t, &m->main->nodes[i].outputs, err));
     return NNPROBE_OK;
-}
-
-nnprobe_status trace_begin_sample(trace *t, run *r, size_t sample, nnprobe_error *err)
-{
-    t->sample = sample;
-    return t->arrays ? put_held(t, r, &t->facts->model->main->inputs, err) : NNPROBE_OK;
 }
 
 /* A constant that cannot be folded was not needed by the run, and counts as left out. */

@@ -1,0 +1,135 @@
+"""`run --expect`."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from onnx import helper
+from support.command import nnprobe, nnprobe_json, refusal
+from support.tiny_models import echo_model, save
+
+NAN, INF = np.nan, np.inf
+X = np.float32([[1, 2, 3], [4, 5, 6]])
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("x.npy", X)
+
+
+def check(actual, expected, *flags, shape=None):
+    """The verdict on a model that gives `actual`, which the exit status must agree with."""
+    np.save("x.npy", actual)
+    np.save("e.npy", expected)
+    model = echo_model(Path(), x=(actual.dtype, actual.shape if shape is None else shape))
+    command = ["run", model, "-i", "x.npy", "--expect", "e.npy", *flags]
+    (output,) = nnprobe_json(*command, status=(0, 1))["expect"]["outputs"]
+    nnprobe(*command, status=0 if output["matches"] else 1)
+    return output
+
+
+@pytest.mark.parametrize("actual", [NAN, INF, -INF, 0, 1])
+@pytest.mark.parametrize("expected", [NAN, INF, -INF, 1])
+def test_no_tolerance_excuses_nan_or_infinity(actual, expected):
+    a, e = np.float32([5, actual]), np.float32([5, expected])
+    agrees = np.allclose(a, e, atol=1e30, rtol=1e30, equal_nan=True)
+    assert check(a, e, "--atol", "1e30", "--rtol", "1e30")["matches"] == agrees
+
+
+@pytest.mark.parametrize(("atol", "rtol"), [(0, 0), (0.5, 0), (0, 0.5), (0.1, 0.1)])
+def test_tolerances_are_numpys(atol, rtol):
+    actual, expected = np.random.default_rng(1).normal(size=(2, 70, 1000)).astype(np.float32)
+    output = check(actual, expected, "--atol", atol, "--rtol", rtol)
+    wide = actual.astype(float), expected.astype(float)
+    errors = np.where(np.isclose(*wide, atol=atol, rtol=rtol), 0, abs(wide[0] - wide[1]))
+    assert (output["compared"], output["differing"]) == (actual.size, np.count_nonzero(errors))
+    assert tuple(output["worst"]["index"]) == np.unravel_index(errors.argmax(), errors.shape)
+    assert output["max_abs_error"] == abs(wide[0] - wide[1]).max()
+
+
+def test_floats_have_a_default_tolerance_and_integers_none():
+    assert check(X, X * 1.0001)["matches"]
+    assert not check(X, X * 1.01)["matches"]
+    large = np.int64([2**60, -(2**60)])
+    assert check(large, large)["matches"]
+    assert check(large, large + 1)["differing"] == 2
+    assert check(large, large + 1, "--atol", 1)["matches"]
+    assert not check(np.int64([-1]), np.uint64([2**64 - 1]))["matches"]
+
+
+@pytest.mark.parametrize("expected", [X, X[:, None]], ids=["joined", "stacked"])
+def test_every_sample_is_checked(expected):
+    assert check(X, expected, shape=[1, 3])["compared"] == X.size
+    wrong = expected.copy()
+    wrong.flat[-1] = 0
+    worst = check(X, wrong, shape=[1, 3])["worst"]
+    assert worst == {"sample": 1, "index": [0, 2], "actual": 6, "expected": 0}
+    assert check(X, wrong, "--samples", 1, shape=[1, 3])["matches"]
+
+
+@pytest.mark.parametrize("expected", [X.T, X.ravel(), X[:1], X[:0], np.tile(X, (2, 1)), X[0, 0]])
+def test_another_shape_or_number_of_samples_is_a_difference(expected):
+    for shape in [1, 3], [2, 3]:
+        output = check(X, expected, shape=shape)
+        assert output["shape_problem"]
+        assert not output["matches"]
+
+
+def test_scalars():
+    assert check(np.array(2.5), np.array(2.5))["matches"]
+    assert check(X[0], X[0], shape=[])["compared"] == 3
+
+
+@pytest.fixture
+def command():
+    nodes = [
+        helper.make_node("Neg", ["x"], ["minus"]),
+        helper.make_node("QuantizeLinear", ["x", "scale", "zero"], ["q"]),
+    ]
+    constants = {"scale": np.array(0.5, np.float32), "zero": np.array(1, np.int8)}
+    model = save("m.onnx", nodes, {"x": ("float32", [1, 3])}, ["minus", "q"], constants)
+    return ["run", model, "-i", "x.npy"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--dequantize"]])
+@pytest.mark.parametrize("q", [X, np.int8(2 * X + 1)], ids=["real", "stored"])
+def test_the_arrays_type_says_whether_to_dequantize(command, q, flags):
+    np.savez("e.npz", q=q, minus=-X)
+    assert nnprobe_json(*command, *flags, "--expect", "e.npz")["expect"]["unchecked"] == []
+
+
+@pytest.mark.parametrize("target", ["out.npz", "out"])
+def test_what_run_saves_can_be_expected(command, target):
+    nnprobe(*command, "-o", target)
+    assert len(nnprobe_json(*command, "--expect", target)["expect"]["outputs"]) == 2
+    np.save("x.npy", X + 1)
+    nnprobe(*command, "--expect", target, status=1)
+
+
+def test_arrays_go_by_name_or_position(command):
+    np.savez("e.npz", -X, X)
+    assert "by position" in nnprobe(*command, "--expect", "e.npz").stdout
+    assert nnprobe_json(*command, "--expect", "q=x.npy")["expect"]["unchecked"] == ["minus"]
+    assert "not checked" in nnprobe(*command, "--expect", "q=x.npy").stdout
+    nnprobe(*command, "--expect", "q=x.npy", "--expect", "minus=x.npy", status=1)
+
+
+def test_a_check_that_cannot_be_made_is_refused(command):
+    np.savez("e.npz", minus=-X)
+    np.savez("other.npz", a=X, b=X, c=X)
+    Path("e.csv").write_text("1,2,3\n")
+    for flags, cause in [
+        (["--expect", "other.npz"], "--expect NAME=FILE"),
+        (["--expect", "x.npy"], "--expect NAME=FILE"),
+        (["--expect", "y=x.npy"], 'no output is named "y"'),
+        (["--expect", "absent.npz"], "absent.npz"),
+        (["--expect", "."], "no output_0.pb"),
+        (["--expect", "q=e.csv"], "must be .npy"),
+        (["--expect", "e.npz", "--expect", "minus=x.npy"], "already expected"),
+        (["--expect", "e.npz", "-o", "e.npz"], "will not be overwritten"),
+        (["--expect", "e.npz", "--atol", "nan"], "not a finite number"),
+        (["--expect", "e.npz", "--rtol", "-1"], "not a finite number"),
+        (["--atol", "1"], "need --expect"),
+    ]:
+        assert cause in refusal(*command, *flags)
