@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from onnxruntime.quantization import CalibrationMethod, QuantType
+from onnxruntime.quantization import CalibrationMethod, QuantFormat, QuantType
 from onnxruntime.transformers.float16 import convert_float_to_float16
 from support import faults_onnx, real_samples, tflite
 from support.command import nnprobe, nnprobe_json, refusal
@@ -144,6 +144,7 @@ def test_random_inputs_make_clipping_a_warning():
         {"extra_options": {"OpTypesToExcludeOutputQuantization": ["Conv"]}},
         {"op_types_to_quantize": ["Conv"], "reduce_range": True},
         {"activation_type": QuantType.QInt16},
+        {"quant_format": QuantFormat.QOperator, "activation_type": QuantType.QUInt8},
         {"weight_type": QuantType.QInt4, "per_channel": True},
     ],
     ids=str,
@@ -259,3 +260,9 @@ def test_a_scale_changed_without_the_next_bias(corpus, tmp_path):
     culprit = compare(reference, edited, "-i", samples, status=1)["culprit"]
     assert (culprit["node"], culprit["cause"]) == (2, "bias")
     assert "is 2 times the bias's" in culprit["message"]
+
+
+def test_a_recurrent_layer_starts_each_run_from_the_same_state(corpus):
+    model = corpus / "tflite/micro/trained_lstm.tflite"
+    result = compare(model, model, "-i", corpus / "inputs/mnist_png", "--std", 255)
+    assert {pair["local_sqnr_db"] for pair in result["pairs"]} == {"inf"}

@@ -158,7 +158,19 @@ def test_softmax_changed_its_meaning_in_opset_13(compare):
     def build(net, x):
         return net.Softmax(net.Relu(x), axis=1, out="a")
 
-    assert [name for name, _ in blamed(compare(build, build, opsets=(11, 13)))] == ["a"]
+    result = compare(build, build, opsets=(11, 13))
+    assert blamed(result) == [("a", "attribute")]
+    assert "opset 13 and the reference's opset 11" in result["culprit"]["message"]
+
+
+def test_another_way_to_resize(compare):
+    def resize(mode):
+        options = {"mode": "linear", "coordinate_transformation_mode": mode}
+        return lambda net, x: net.Relu(net.Resize(x, "", [1.0, 1, 2, 2], out="a", **options))
+
+    result = compare(resize("half_pixel"), resize("asymmetric"))
+    assert blamed(result) == [("a", "attribute")]
+    assert "is asymmetric; the reference's is half_pixel" in result["culprit"]["message"]
 
 
 def layer_norm(net, x, number=np.float32, epsilon=1e-5):
@@ -178,7 +190,8 @@ def test_float16_overflow_that_a_later_node_hides(compare):
 
 def test_a_wrong_constant(compare):
     result = compare(layer_norm, lambda net, x: layer_norm(net, x, epsilon=1e-2), shape=[3, 16])
-    assert [name for name, _ in blamed(result)] == ["shifted"]
+    assert blamed(result) == [("shifted", "attribute")]
+    assert "is 0.01; the reference's is 1e-05" in result["culprit"]["message"]
 
 
 def test_a_decomposed_operator_is_no_fault(compare):

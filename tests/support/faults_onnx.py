@@ -26,7 +26,7 @@ def input_name(model):
 
 def quantize(source, target, samples, **options):
     feeds = Feeds(input_name(onnx.load(source)), samples)
-    quantize_static(source, target, feeds, quant_format=QuantFormat.QDQ, **options)
+    quantize_static(source, target, feeds, **({"quant_format": QuantFormat.QDQ} | options))
     return target
 
 

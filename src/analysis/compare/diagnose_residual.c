@@ -233,7 +233,13 @@ nnprobe_status diagnose_residual(const pairing *p, const pair *x, const pair_sta
         TRY(diagnose_weights(p, x, t.own, t.theirs, out, err));
     if (!out->cause)
         diagnose_bounds(p, x, s, out);
-    if (!out->cause && !blame_shift(&e, out) && !blame_window(&e, out))
+    if (out->cause || blame_shift(&e, out) || blame_window(&e, out))
+        return NNPROBE_OK;
+    bool are_built_alike = x->own.compute_count == x->shadow.compute_count;
+    for (node_twins t = {computes}; are_built_alike && !out->cause && next_twins(&e, &t);)
+        if (!flow_is_layer(p->candidate, t.own))
+            TRY(diagnose_operands(p, t.own, t.theirs, out, err));
+    if (!out->cause)
         blame_unknown(&e, out);
     return NNPROBE_OK;
 }

@@ -28,6 +28,10 @@ void diagnose_bounds(const pairing *p, const pair *x, const pair_stats *s, diagn
 nnprobe_status diagnose_weights(const pairing *p, const pair *x, const node *own,
                                 const node *theirs, diagnosis *out, nnprobe_error *err);
 
+/* Fills `out` if two nodes of one operator differ in an attribute or a constant input. */
+nnprobe_status diagnose_operands(const pairing *p, const node *own, const node *theirs,
+                                 diagnosis *out, nnprobe_error *err);
+
 static inline double decibels(double signal, double noise)
 {
     return noise > 0 ? 10 * log10(signal / noise) : INFINITY;

@@ -71,7 +71,9 @@ bool index_map_moves_channels(const permutation *map)
 static nnprobe_status reinterpret(tensor *t, const shape *s, nnprobe_error *err)
 {
     if (tensor_count(t) != shape_count(s))
-        return error_invalid(err, "paired tensors have the shapes %s and %s on this sample",
+        return error_invalid(err,
+                             "the shapes are %s and %s on this sample: sizes that depend on the "
+                             "data cannot be compared",
                              shape_format(&t->shape).text, shape_format(s).text);
     t->shape = *s;
     return NNPROBE_OK;

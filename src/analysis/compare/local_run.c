@@ -42,7 +42,11 @@ static nnprobe_status inject(local_run *l, const pair *source, sample_tapes *tap
     if (tapes->injected && tapes->injected[own].data) {
         stored = tensor_share(&tapes->injected[own]);
     } else {
-        tensor_form form = form_of(candidate, own, &flow_facts(candidate, own)->shape);
+        /* Sizes that depend on the data may differ from those of the first sample. */
+        const shape *seen = &flow_facts(candidate, own)->shape;
+        bool is_alike =
+            source->map.rank == 0 && shape_equal(seen, &flow_facts(reference, partner)->shape);
+        tensor_form form = form_of(candidate, own, is_alike ? &truth->shape : seen);
         TRY(cross_to_candidate(truth, flow_facts(reference, partner)->quantization, &source->map,
                                &form, &stored, err));
     }
@@ -130,8 +134,8 @@ nnprobe_status local_run_shadow(local_run *l, const pair *x, const region_result
 
 void local_run_clear(local_run *l, const pair *x)
 {
-    region_clear(&x->own, l->own);
-    region_clear(&x->shadow, l->shadow);
+    region_clear(l->pairing->candidate, &x->own, l->own);
+    region_clear(l->pairing->reference, &x->shadow, l->shadow);
     for (size_t i = 0; i < x->own.leaves.count; i++) {
         const pair *source = pairing_source(l->pairing, x->own.leaves.items[i]);
         if (source)

@@ -16,6 +16,12 @@ static bool insert_once(const flow *f, arena *a, node_list *nodes, const node *n
     return true;
 }
 
+/* A run starts such a tensor by itself. */
+static bool is_fresh_state(const flow *f, value_id id)
+{
+    return model_value(f->model, id)->is_state && !f->values[id].carries_data;
+}
+
 static void summarise(const flow *f, region *r)
 {
     bool only_activations_follow = true;
@@ -53,7 +59,7 @@ nnprobe_status region_find(const flow *f, value_id target, region_boundary *stop
         const node *n = out->nodes.items[next];
         for (size_t i = 0; i < node_read_count(n); i++) {
             value_id id = node_read(n, i);
-            if (id == NO_VALUE || session_is_constant(f->session, id))
+            if (id == NO_VALUE || session_is_constant(f->session, id) || is_fresh_state(f, id))
                 continue;
             const flow_value *v = &f->values[id];
             if (v->carries_data && flow_producer(f, id) && !stops_at(context, id))
@@ -97,12 +103,15 @@ nnprobe_status region_run(const flow *f, const region *r, run *on, nnprobe_error
     return NNPROBE_OK;
 }
 
-void region_clear(const region *r, run *on)
+void region_clear(const flow *f, const region *r, run *on)
 {
     for (size_t i = 0; i < r->leaves.count; i++)
         run_drop(on, r->leaves.items[i]);
     for (size_t i = 0; i < r->nodes.count; i++) {
-        const id_list *outputs = &r->nodes.items[i]->outputs;
+        const id_list *inputs = &r->nodes.items[i]->inputs, *outputs = &r->nodes.items[i]->outputs;
+        for (size_t j = 0; j < inputs->count; j++)
+            if (inputs->items[j] != NO_VALUE && is_fresh_state(f, inputs->items[j]))
+                run_drop(on, inputs->items[j]);
         for (size_t j = 0; j < outputs->count; j++)
             if (outputs->items[j] != NO_VALUE)
                 run_drop(on, outputs->items[j]);

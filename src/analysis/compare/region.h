@@ -30,6 +30,6 @@ void region_bounds(const flow *f, const region *r, double *low, double *high);
 /* Runs the nodes whose results `on` does not hold yet. It must hold the leaves. */
 nnprobe_status region_run(const flow *f, const region *r, run *on, nnprobe_error *err);
 /* Drops the leaves and results from `on`. */
-void region_clear(const region *r, run *on);
+void region_clear(const flow *f, const region *r, run *on);
 
 #endif
