@@ -41,6 +41,7 @@ format: python
 	$(VENV)/bin/ruff format
 
 bench: all python
+	@tools/install-packages.sh bench
 	$(VENV)/bin/python bench/run.py
 
 # Another VENV is taken to be ready.

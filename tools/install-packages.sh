@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: install-packages.sh build|test|lint
+# Usage: install-packages.sh build|test|lint|bench
 # On Debian and Ubuntu, names the system packages that are missing and installs them. Elsewhere,
 # lists them all if a tool or library cannot be found.
 set -eu
@@ -19,8 +19,12 @@ lint)
     packages="clang-format clang-tidy"
     probe="clang-format --version && clang-tidy --version"
     ;;
+bench)
+    packages="time"
+    probe="/usr/bin/time --version"
+    ;;
 *)
-    echo "usage: $0 build|test|lint" >&2
+    echo "usage: $0 build|test|lint|bench" >&2
     exit 2
     ;;
 esac
