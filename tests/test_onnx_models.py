@@ -42,13 +42,13 @@ LEFT_OUT = {
     ),
 }
 MODELS = sorted({str(path.relative_to(SHARED)) for path in SHARED.rglob("*.onnx")} - LEFT_OUT)
-SIZES = {"sequence": 576, "C": 2304, "past_seq_len": 3, "total_seq_len": 5}
+SIZES = {"sequence": 576, "past_seq_len": 3, "total_seq_len": 5}
 
 
 def load_with_feeds(path):
     model = onnx.load(path)
     drop_maps(model)
-    feeds = random_feeds(model, SIZES)
+    feeds = random_feeds(model, SIZES | ({"C": 2304} if "u8s8" in path.name else {}))
     suitable = {
         "silero_vad_16k_op15": {"sr": np.array(16000)},
         "model_resize_empty_optional_input": {"scales": np.float32([1, 1, 2, 2])},

@@ -69,7 +69,7 @@ def outcome(case, scratch):
 
 @pytest.mark.parametrize(
     ("suite", "least_passed"),
-    [("node", 1560), ("pytorch-converted", 82), ("pytorch-operator", 35), ("simple", 7)],
+    [("node", 1568), ("pytorch-converted", 82), ("pytorch-operator", 35), ("simple", 15)],
 )
 def test_each_case_passes_or_is_refused_by_name(suite, least_passed, tmp_path):
     cases = sorted((SUITES / suite).iterdir())

@@ -284,6 +284,43 @@ def test_a_loop_that_grows_its_state_and_stops_itself(rounds, tmp_path):
     assert (shapes["last"], shapes["totals"]) == ([None], [None, 1])
 
 
+def test_a_loop_over_a_sequence(tmp_path):
+    nodes = [
+        make_node("SequenceAt", ["rows", "round"], ["row"]),
+        make_node("SequenceInsert", ["so_far", "row", "zero"], ["more"]),
+        make_node("Identity", ["go"], ["again"]),
+    ]
+    body = subgraph(nodes, {"round": (np.int64, []), "go": (bool, [])}, {"again": (bool, [])})
+    body.input.append(
+        helper.make_tensor_sequence_value_info("so_far", onnx.TensorProto.FLOAT, None)
+    )
+    body.output.append(helper.make_tensor_sequence_value_info("more", onnx.TensorProto.FLOAT, None))
+    nodes = [
+        make_node("SplitToSequence", ["x"], ["rows"], axis=1, keepdims=0),
+        make_node("SequenceLength", ["rows"], ["count"]),
+        make_node("SequenceEmpty", [], ["none"]),
+        make_node("Loop", ["count", "", "none"], ["reversed"], body=body),
+        make_node("ConcatFromSequence", ["reversed"], ["joined"], axis=-1, new_axis=1),
+        make_node("Relu", ["joined"], ["y"]),
+    ]
+    model = model_of(nodes, {"x": X}, ["y"], {"zero": 0})
+    assert_agrees(model, {"x": X}, tmp_path)
+    run_nnprobe(
+        model,
+        {"x": X},
+        tmp_path,
+        "--trace",
+        tmp_path / "trace.npz",
+        "--steps",
+        "--check-finite",
+        "--print",
+        "*",
+    )
+    assert "joined" in np.load(tmp_path / "trace.npz")
+    path = tmp_path / "model.onnx"
+    assert nnprobe_json("compare", path, path)["candidates"][0]["verdict"] == "match"
+
+
 def test_each_call_of_a_function_supplies_its_own_attributes(tmp_path):
     def function(name, node, attribute):
         node.attribute.append(helper.make_attribute_ref("alpha", onnx.AttributeProto.FLOAT))

@@ -405,8 +405,8 @@ static void bind_input(builder *b, size_t index, value_id id)
     planner *p = &b->public;
     operand known = b->source->describe(b->source->context, id);
     bool is_vague = known.dtype == DTYPE_UNKNOWN || known.shape->rank == RANK_UNKNOWN;
-    plan_supports(p, known.dtype != DTYPE_OPAQUE,
-                  "sequences, maps and optionals are not supported");
+    plan_supports(p, known.dtype != DTYPE_OPAQUE || (b->rule->flags & RULE_TAKES_SEQUENCES),
+                  "a sequence, map or optional is not supported here");
     if (is_vague && b->source->is_abstract && !(b->rule->flags & RULE_ANY_RANK))
         plan_defer(p);
     else if (is_vague && !b->source->is_abstract)

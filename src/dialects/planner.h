@@ -30,7 +30,8 @@ enum rule_flags {
      * back. For rules that only move elements, or that choose types themselves. */
     RULE_KEEPS_TYPES = 1,
     RULE_NEVER_FOLDS = 2, /* Constant inputs do not make the result constant. */
-    RULE_ANY_RANK = 4 /* In an abstract run, the inputs' ranks may be unknown, and their types. */
+    RULE_ANY_RANK = 4, /* In an abstract run, the inputs' ranks may be unknown, and their types. */
+    RULE_TAKES_SEQUENCES = 8 /* Inputs may be the lists of ops/sequence.h. */
 };
 
 /* One native operator. */

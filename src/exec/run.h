@@ -29,10 +29,11 @@ const node_usage *run_usage(const run *r);
 /* Drops every tensor, and goes back to before the first node of the main graph. */
 void run_reset(run *r);
 /* Holds a share of `t` as the value: to feed an input, or to overwrite what a node made. Later
- * nodes use exactly this tensor. */
+ * nodes use exactly this tensor. Constants that are computed from it keep their value. */
 void run_set(run *r, value_id id, const tensor *t);
 void run_drop(run *r, value_id id);
-/* The tensor held for a value, or NULL. */
+/* The tensor held for a value, or NULL. One of DTYPE_OPAQUE is a sequence: it can be shared and
+ * set, but has no elements to read. */
 const tensor *run_peek(const run *r, value_id id);
 /* A share of a held or constant value. The caller releases it. */
 nnprobe_status run_get(run *r, value_id id, tensor *out, nnprobe_error *err);

@@ -87,6 +87,17 @@ static nnprobe_status report_unsupported(survey *s, nnprobe_error *err)
     return error_unsupported(err, "unsupported operator%s: %s", plural(s->unsupported.count), line);
 }
 
+/* Sequences exist only between nodes. */
+static nnprobe_status require_tensors(const facts *f, const id_list *ids, const char *role,
+                                      nnprobe_error *err)
+{
+    for (size_t i = 0; i < ids->count; i++)
+        if (ids->items[i] != NO_VALUE && f->values[ids->items[i]].dtype == DTYPE_OPAQUE)
+            return error_unsupported(err, "the %s \"%s\" is not a tensor, which is not supported",
+                                     role, model_value(f->model, ids->items[i])->name);
+    return NNPROBE_OK;
+}
+
 static nnprobe_status survey_model(survey *s, nnprobe_error *err)
 {
     const model *m = s->facts->model;
@@ -99,6 +110,8 @@ static nnprobe_status survey_model(survey *s, nnprobe_error *err)
     }
     if (s->unsupported.count > 0)
         return report_unsupported(s, err);
+    TRY(require_tensors(s->facts, &m->main->inputs, "input", err));
+    TRY(require_tensors(s->facts, &m->main->outputs, "output", err));
     if (!s->first_invalid)
         return NNPROBE_OK;
     const node_facts *known = &s->facts->nodes[s->first_invalid->serial];

@@ -35,7 +35,7 @@ nnprobe_status trace_put(trace *t, const run *r, const id_list *ids, size_t samp
     for (size_t i = 0; i < ids->count; i++) {
         value_id id = ids->items[i];
         const tensor *held = id == NO_VALUE ? NULL : run_peek(r, id);
-        if (held && held->data && !session_is_constant(t->facts->session, id))
+        if (held && held->dtype != DTYPE_OPAQUE && !session_is_constant(t->facts->session, id))
             TRY(put(t, id, sample, held, err));
     }
     return NNPROBE_OK;

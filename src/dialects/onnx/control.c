@@ -87,7 +87,7 @@ static void call_function(planner *p)
                       output_count);
 }
 
-#define HOLDS_GRAPHS (RULE_KEEPS_TYPES | RULE_NEVER_FOLDS)
+#define HOLDS_GRAPHS (RULE_KEEPS_TYPES | RULE_NEVER_FOLDS | RULE_TAKES_SEQUENCES)
 
 const rule onnx_function_rule = {"", call_function, 0, ROLE_COMPUTE, HOLDS_GRAPHS};
 

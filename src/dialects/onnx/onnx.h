@@ -23,12 +23,13 @@ typedef struct rule_table {
     }
 
 extern const rule_table onnx_constant_rules, onnx_control_rules, onnx_elementwise_rules,
-    onnx_layer_rules, onnx_classical_rules, onnx_signal_rules, onnx_sampling_rules,
-    microsoft_attention_rules, microsoft_normalization_rules, microsoft_fused_rules,
-    microsoft_qlinear_rules, microsoft_integer_layer_rules, onnx_loss_rules, onnx_recurrent_rules,
-    onnx_transposed_rules, onnx_resize_rules, onnx_attention_rules, onnx_integer_layer_rules,
-    onnx_indexing_rules, onnx_movement_rules, onnx_normalization_rules, onnx_pool_rules,
-    onnx_quantization_rules, onnx_reduction_rules, onnx_view_rules, microsoft_quantization_rules;
+    onnx_layer_rules, onnx_sequence_rules, onnx_classical_rules, onnx_signal_rules,
+    onnx_sampling_rules, microsoft_attention_rules, microsoft_normalization_rules,
+    microsoft_fused_rules, microsoft_qlinear_rules, microsoft_integer_layer_rules, onnx_loss_rules,
+    onnx_recurrent_rules, onnx_transposed_rules, onnx_resize_rules, onnx_attention_rules,
+    onnx_integer_layer_rules, onnx_indexing_rules, onnx_movement_rules, onnx_normalization_rules,
+    onnx_pool_rules, onnx_quantization_rules, onnx_reduction_rules, onnx_view_rules,
+    microsoft_quantization_rules;
 
 /* For every operator that the model itself defines. */
 extern const rule onnx_function_rule;
