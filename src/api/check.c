@@ -71,7 +71,7 @@ static nnprobe_status check_files(check_job *job, const char *const *paths, size
     for (size_t i = 0; i < job->paths.count; i++) {
         const char *path = job->paths.items[i];
         model *m;
-        nnprobe_status status = model_load_with_weights(path, job->options->weights_path, &m, err);
+        nnprobe_status status = nnprobe_model_open(path, job->options, &m, err);
         status = m ? add_model(job, m, err) : add_refusal(job, path, status, err);
         model_free(m);
         TRY(status);

@@ -1,5 +1,7 @@
 #include "api/handles.h"
 
+#include <unistd.h>
+
 #include "api/plugins.h"
 #include "formats/load.h"
 
@@ -23,11 +25,35 @@ static nnprobe_status choose_signature(model *m, const char *name, nnprobe_error
                           name);
 }
 
+/* A weights file is for the model that it names, or else for every model. */
+static nnprobe_status choose_weights(const string_list *given, const char *path, const char **out,
+                                     nnprobe_error *err)
+{
+    const char *own = NULL, *common = NULL;
+    size_t length = strlen(path);
+    for (size_t i = 0; i < given->count; i++) {
+        const char *entry = given->items[i];
+        if (strncmp(entry, path, length) == 0 && entry[length] == '=')
+            own = entry + length + 1;
+        else if (strchr(entry, '=') && access(entry, F_OK) != 0)
+            continue;
+        else if (!common)
+            common = entry;
+        else
+            return error_argument(err, "--init is given twice; say which model each file is for, "
+                                       "as in --init MODEL=FILE");
+    }
+    *out = own ? own : common;
+    return NNPROBE_OK;
+}
+
 nnprobe_status nnprobe_model_open(const char *path, const nnprobe_options *options,
                                   nnprobe_model **out, nnprobe_error *err)
 {
     *out = NULL;
-    TRY(model_load_with_weights(path, options_or_defaults(options)->weights_path, out, err));
+    const char *weights;
+    TRY(choose_weights(&options_or_defaults(options)->weight_files, path, &weights, err));
+    TRY(model_load_with_weights(path, weights, out, err));
     (*out)->rounding = options_or_defaults(options)->rounding;
     nnprobe_status status = choose_signature(*out, options_or_defaults(options)->signature, err);
     if (status == NNPROBE_OK)

@@ -154,7 +154,7 @@ static const option OPTIONS[] = {
     {"full", parse_switch, FIELD(text.shows_all)},
     {"graph", parse_string, FIELD(graph)},
     {"ignore", parse_repeated, FIELD(ignored)},
-    {"init", parse_string, FIELD(weights_path)},
+    {"init", parse_repeated, FIELD(weight_files)},
     {"input", parse_repeated, FIELD(samples.sources)},
     {"mean", parse_channels, FIELD(samples.mean)},
     {"output", parse_string, FIELD(output)},

@@ -17,7 +17,8 @@ struct nnprobe_options {
     watch_options watch;
     string_list plugins;
     operator_list operators;
-    const char *weights_path, *output, *trace;
+    string_list weight_files; /* Each is FILE or MODEL=FILE. */
+    const char *output, *trace;
     rounding_style rounding;
     const char *signature;
     const char *graph;

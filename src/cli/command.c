@@ -44,6 +44,7 @@ const flag INPUT_FLAGS[] = {
      "TFLite and Circle: rescale integers as the reference kernels do (double, the default), with "
      "one rounding (single), or as xnnpack does"},
     {"plugin", 0, "LIB.so", PLUGIN_HELP},
+    {"init", 0, "[MODEL=]FILE", INIT_HELP},
     {"threads", 0, "N", "How many threads to use (default: one per processor)"},
     {NULL},
 };

@@ -87,8 +87,11 @@ static nnprobe_status open_sources(samples *s, nnprobe_error *err)
     for (size_t i = 0; i < b->slots.count; i++) {
         const input_slot *slot = &b->slots.items[i];
         if (!dtype_in(slot->dtype, DTYPES_NUMBER))
-            return error_unsupported(err, "the input \"%s\" is of type %s, which cannot be fed",
-                                     slot->name, dtype_name(slot->dtype));
+            return error_unsupported(err, "the input \"%s\" is of type %s, which cannot be fed%s",
+                                     slot->name, dtype_name(slot->dtype),
+                                     slot->dtype == DTYPE_UNKNOWN
+                                         ? "; if it is a weight, give the weights with --init"
+                                         : "");
         TRY_AT(shape_check(&slot->shape, err), err, "input \"%s\"", slot->name);
     }
     TRY(slots_fix_shapes(&b->slots, &s->options.shapes, err));
