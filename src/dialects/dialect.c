@@ -6,6 +6,8 @@ nnprobe_status dialect_rule(const model *m, const node *n, const rule **out, nnp
         return NNPROBE_OK;
     switch (m->dialect) {
     case DIALECT_ONNX: *out = onnx_rule(n); break;
+    case DIALECT_TOSA: *out = tosa_rule(n); break;
+    case DIALECT_CAFFE2: *out = caffe2_rule(n); break;
     case DIALECT_TFLITE:
     case DIALECT_CIRCLE: *out = tflite_rule(n); break;
     case DIALECT_ATEN: *out = aten_rule(n); break;

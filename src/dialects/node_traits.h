@@ -41,6 +41,8 @@ typedef struct node_traits {
     double clamp_low, clamp_high;
     /* Softmax, sigmoid and tanh: formats prescribe the scale of the result. */
     bool has_fixed_range;
+    /* It computes on quantized integers whose scales the format has no place for. */
+    bool lacks_scales;
     /* For a node whose constant operands say so (ONNX's Q, DQ and QLinear operators): how input 0
      * or output 0 is quantized. Otherwise NULL. */
     const quantization *input_quantization, *output_quantization;

@@ -303,3 +303,20 @@ const slot *plan_matmul(planner *p, const slot *a, const slot *b, bool transpose
     matmul_params params = {transpose_a, transpose_b};
     return PLAN_STEP(p, &op_matmul, &params, a, b);
 }
+
+void plan_node_as_step(planner *p, const core_op *op, const void *params, size_t params_size)
+{
+    size_t input_count = p->node->inputs.count, output_count = p->node->outputs.count;
+    const slot **inputs = PLAN_NEW(p, const slot *, input_count);
+    const slot **outputs = PLAN_NEW(p, const slot *, output_count);
+    if (!inputs || !outputs)
+        return;
+    for (size_t i = 0; i < input_count; i++) {
+        inputs[i] = plan_input(p, i);
+        plan_require(p, inputs[i], "input %zu is missing", i);
+    }
+    plan_emit_many(p, (step_request){op, params, params_size, inputs, input_count}, outputs,
+                   output_count);
+    for (size_t i = 0; i < output_count; i++)
+        plan_output(p, i, outputs[i]);
+}

@@ -66,6 +66,9 @@ const slot *plan_softmax(planner *p, const slot *x, int axis, bool logarithm);
 const slot *plan_matmul(planner *p, const slot *a, const slot *b, bool transpose_a,
                         bool transpose_b);
 
+/* One step that reads all of the node's inputs and makes all of its outputs. */
+void plan_node_as_step(planner *p, const core_op *op, const void *params, size_t params_size);
+
 /* SHAPE(batch, 3, height, width) is the address of such a shape. */
 #define SHAPE(...) (&(shape){(int)(sizeof((dim[]){__VA_ARGS__}) / sizeof(dim)), {__VA_ARGS__}})
 #define PERMUTATION(...) \

@@ -30,10 +30,10 @@ static const struct format_row {
     {"pt2", DIALECT_ATEN, zip_archive_detect, pt2_read},
     {"gguf", DIALECT_NONE, gguf_detect, gguf_read},
     {"pte", DIALECT_NONE, pte_detect, pte_read},
-    {"tosa", DIALECT_NONE, tosa_detect, tosa_read},
+    {"tosa", DIALECT_TOSA, tosa_detect, tosa_read},
     {"safetensors", DIALECT_NONE, safetensors_detect, safetensors_read},
     {"onnx", DIALECT_ONNX, onnx_detect, onnx_read},
-    {"caffe2", DIALECT_NONE, caffe2_detect, caffe2_read},
+    {"caffe2", DIALECT_CAFFE2, caffe2_detect, caffe2_read},
 };
 
 static bool is_empty(bytes file)

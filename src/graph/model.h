@@ -152,6 +152,8 @@ typedef enum dialect_id {
     DIALECT_ONNX,
     DIALECT_TFLITE,
     DIALECT_CIRCLE,
+    DIALECT_TOSA,
+    DIALECT_CAFFE2,
     DIALECT_ATEN
 } dialect_id;
 

@@ -51,3 +51,9 @@ def peak_megabytes(*arguments):
     )
     command = [sys.executable, "-S", "-c", measure, BINARY, *map(str, arguments)]
     return int(subprocess.check_output(command)) / 1024
+
+
+def compared(*arguments, **options):
+    """What `compare` reports of its one candidate."""
+    (candidate,) = nnprobe_json("compare", *arguments, **options)["candidates"]
+    return candidate

@@ -25,5 +25,9 @@ nnprobe_status caffe2_declare_weight(model *m, const pb_index *op, value *out, n
 /* Reads the `tensors` of shape_info and the `qtensors` of qshape_info into the blobs they name. */
 nnprobe_status caffe2_read_shape_info(model *m, const name_map *blobs, const pb_index *argument,
                                       nnprobe_error *err);
+/* Adds what operators imply of a net's inputs, and the scales that Int8 operators pass on. */
+void caffe2_imply_types(model *m, const graph *g);
+/* Nets keep listing blobs from their training, such as queues, which no data could stand for. */
+nnprobe_status caffe2_drop_unread_inputs(model *m, graph *g, nnprobe_error *err);
 
 #endif

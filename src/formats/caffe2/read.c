@@ -279,6 +279,7 @@ static nnprobe_status read_net(scope *s, const pb_index *net)
     TRY(access_blobs(s, pb_items_of(net, CAFFE2_NET_EXTERNAL_OUTPUT), read_blob, &g->outputs));
     for (pb_items items = pb_items_of(net, CAFFE2_NET_ARG); pb_items_next(&items);)
         TRY(read_net_argument(s, items.payload));
+    caffe2_imply_types(s->model, g);
     return NNPROBE_OK;
 }
 
@@ -345,7 +346,9 @@ nnprobe_status caffe2_read(model *m, nnprobe_error *err)
         TRY_AT(read_weights(&s, m->weights_path, net_input), err, "%s", m->weights_path);
     TRY(add_notes(&s, &m->metadata, "type", pb_items_of(&net, CAFFE2_NET_TYPE)));
     TRY(read_net(&s, &net));
-    if (m->weights_path || s.graph->inputs.count < 2)
+    if (m->weights_path)
+        return caffe2_drop_unread_inputs(m, s.graph, err);
+    if (s.graph->inputs.count < 2)
         return NNPROBE_OK;
     return model_format_property(
         m, &m->metadata, "weights", err,
