@@ -6,7 +6,7 @@ DIGITS = examples/digits
 
 export CMAKE_GENERATOR ?= Ninja
 
-.PHONY: all demo test lint format bench python clean
+.PHONY: all demo test lint format docs bench python clean
 .NOTPARALLEL:
 
 all:
@@ -39,6 +39,11 @@ format: python
 	@tools/install-packages.sh lint
 	@echo clang-format && clang-format -i $(C_FILES)
 	$(VENV)/bin/ruff format
+
+# The pages that are made from the program's own tables.
+docs: all python
+	$(VENV)/bin/python tools/list_operators.py build/nnprobe docs/operators.md
+	$(VENV)/bin/python tools/list_rules.py build/nnprobe docs/check.md
 
 bench: all python
 	@tools/install-packages.sh bench

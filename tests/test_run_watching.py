@@ -255,3 +255,14 @@ def test_memory_does_not_grow_with_the_samples():
         )
 
     assert peak(6000) < peak(600) + 4
+
+
+def test_a_sequence_can_be_watched():
+    nodes = [
+        node("SequenceConstruct", ["x", "x"], ["pair"]),
+        node("ConcatFromSequence", ["pair"], ["y"], axis=0),
+    ]
+    flags = ["--steps", "--profile", "--check-finite", "--print", "pair"]
+    report = nnprobe_json("run", save("m.onnx", nodes, ROW, ["y"]), *flags)
+    assert report["tensors"][0]["values"] is None
+    assert report["steps"][1]["outputs"][0]["shape"] == [2, 4]

@@ -69,6 +69,9 @@ NNPROBE_API nnprobe_status nnprobe_check(const char *const *paths, size_t count,
 /* A NULL code lists all of them. */
 NNPROBE_API nnprobe_status nnprobe_explain(const char *code, nnprobe_report **out,
                                            nnprobe_error *err);
+/* A NULL dialect lists the operators of all. */
+NNPROBE_API nnprobe_status nnprobe_ops(const char *dialect, nnprobe_report **out,
+                                       nnprobe_error *err);
 
 /* Both write every stored field of a file, even of one that nnprobe_model_open refuses. A dump
  * can be far larger than its file, so it goes to `out` as it is made. After a failure `out` holds

@@ -15,7 +15,7 @@ static const flag FLAGS[] = {
     {"atol", 0, "X", "The absolute error that --expect allows (default 1e-5; 0 for integers)"},
     {"rtol", 0, "X", "The relative error that it allows besides (default 1e-3; 0 for integers)"},
     {"profile", 0, NULL, "Show time, MACs and GFLOP/s per node and per operator, and peak memory"},
-    {"chrome-trace", 0, "FILE.json", "Save when each node ran, for Perfetto or chrome://tracing"},
+    {"chrome-trace", 0, "FILE", "Save when each node ran, for Perfetto or chrome://tracing"},
     {"report", 0, "FILE.json",
      "Save the JSON result, with steps and profile, even if a node fails"},
     {NULL},

@@ -3,7 +3,7 @@
 nnprobe_status dialect_rule(const model *m, const node *n, const rule **out, nnprobe_error *err)
 {
     if ((*out = custom_rule(m, n)))
-        return NNPROBE_OK;
+        return m->dialect == DIALECT_ATEN ? aten_check_node(n, err) : NNPROBE_OK;
     switch (m->dialect) {
     case DIALECT_ONNX: *out = onnx_rule(n); break;
     case DIALECT_TOSA: *out = tosa_rule(n); break;

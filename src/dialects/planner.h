@@ -47,6 +47,7 @@ typedef struct rule {
 typedef struct rule_family {
     const rule *rules;
     size_t count;
+    const char *domain; /* NULL in a dialect whose operators need none. */
 } rule_family;
 
 /* The row for an operator's name, or NULL. */

@@ -53,11 +53,9 @@ static void report_find(report *r, const model *m, const finite_check *found)
     else
         report_null(r, item, "node");
     text words = {0};
-    bool reads_infinity = false;
     report_item *inputs = report_list(r, item, "inputs");
     for (size_t i = 0; i < found->node_inputs.count; i++) {
         const glimpse *input = &found->node_inputs.items[i];
-        reads_infinity |= input->statistics.infinities > 0;
         report_glimpse(r, inputs, NULL, m, input);
         write_glimpse(m, input, &words);
         report_text_field(r, "input", &words);
@@ -67,7 +65,7 @@ static void report_find(report *r, const model *m, const finite_check *found)
     report_text_field(r, found->node ? "output" : "input", &words);
     report_position(r, item, &found->tensor.shape, found->position, &words);
     report_text_field(r, "first at", &words);
-    if (found->tensor.statistics.nans == 0 && (reads_infinity || !found->node))
+    if (found->tensor.statistics.nans == 0)
         report_line(r, STYLE_FAINT, "If that infinity is meant as a mask, use --check-nan.");
 }
 

@@ -1,5 +1,6 @@
 #include "dialects/aten/rules.h"
 
+#include "dialects/catalog.h"
 #include "dialects/dialect.h"
 #include "formats/pt2/operators.h"
 
@@ -9,6 +10,11 @@ static const rule_family *const FAMILIES[] = {
     &aten_normalization, &aten_functions,  &aten_creation,   &aten_reductions,
     &aten_indexing,      &aten_pooling,    &aten_resampling, &aten_quantization,
 };
+
+const rule_family *aten_family(size_t index)
+{
+    return index < COUNT_OF(FAMILIES) ? FAMILIES[index] : NULL;
+}
 
 static const rule *find(const char *op)
 {

@@ -1,10 +1,16 @@
 #include "dialects/caffe2/caffe2.h"
 
+#include "dialects/catalog.h"
 #include "dialects/dialect.h"
 #include "ops/quantize.h"
 
 static const rule_family *const FAMILIES[] = {&caffe2_elementwise, &caffe2_layers, &caffe2_movement,
                                               &caffe2_normalization};
+
+const rule_family *caffe2_family(size_t index)
+{
+    return index < COUNT_OF(FAMILIES) ? FAMILIES[index] : NULL;
+}
 
 const rule *caffe2_rule(const node *n)
 {

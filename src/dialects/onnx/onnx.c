@@ -1,12 +1,13 @@
 #include "dialects/onnx/onnx.h"
 
+#include "dialects/catalog.h"
 #include "dialects/dialect.h"
 #include "formats/onnx/tensor_proto.h"
 
 /* The newest opset whose operators are known. */
 enum { NEWEST_OPSET = 26 };
 
-static const rule_table *const TABLES[] = {
+static const rule_family *const FAMILIES[] = {
     &onnx_elementwise_rules,    &onnx_layer_rules,         &onnx_view_rules,
     &onnx_constant_rules,       &onnx_movement_rules,      &onnx_quantization_rules,
     &onnx_reduction_rules,      &onnx_normalization_rules, &onnx_pool_rules,
@@ -18,13 +19,18 @@ static const rule_table *const TABLES[] = {
     &onnx_classical_rules,      &onnx_sequence_rules,      &microsoft_quantization_rules,
 };
 
+const rule_family *onnx_family(size_t index)
+{
+    return index < COUNT_OF(FAMILIES) ? FAMILIES[index] : NULL;
+}
+
 const rule *onnx_rule(const node *n)
 {
     if (n->function)
         return &onnx_function_rule;
-    for (size_t i = 0; i < COUNT_OF(TABLES); i++) {
-        const rule *found = strcmp(TABLES[i]->domain, n->domain) == 0
-                                ? rule_find(TABLES[i]->rules, TABLES[i]->count, n->op)
+    for (size_t i = 0; i < COUNT_OF(FAMILIES); i++) {
+        const rule *found = strcmp(FAMILIES[i]->domain, n->domain) == 0
+                                ? rule_find(FAMILIES[i]->rules, FAMILIES[i]->count, n->op)
                                 : NULL;
         if (found)
             return found;

@@ -6,15 +6,9 @@
 #include "dialects/attributes.h"
 #include "dialects/steps.h"
 
-typedef struct rule_table {
-    const char *domain;
-    const rule *rules;
-    size_t count;
-} rule_table;
-
 #define RULE_TABLE(name, domain, ...)                \
     static const rule name##_rows[] = {__VA_ARGS__}; \
-    const rule_table name = {domain, name##_rows, COUNT_OF(name##_rows)}
+    const rule_family name = {name##_rows, COUNT_OF(name##_rows), domain}
 
 /* A row for an operator that only moves elements, whatever their type. */
 #define MOVES(op, function, inputs)                          \
@@ -22,7 +16,7 @@ typedef struct rule_table {
         op, function, inputs, ROLE_COMPUTE, RULE_KEEPS_TYPES \
     }
 
-extern const rule_table onnx_constant_rules, onnx_control_rules, onnx_elementwise_rules,
+extern const rule_family onnx_constant_rules, onnx_control_rules, onnx_elementwise_rules,
     onnx_layer_rules, onnx_sequence_rules, onnx_classical_rules, onnx_signal_rules,
     onnx_sampling_rules, microsoft_attention_rules, microsoft_normalization_rules,
     microsoft_fused_rules, microsoft_qlinear_rules, microsoft_integer_layer_rules, onnx_loss_rules,

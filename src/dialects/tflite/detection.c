@@ -121,4 +121,4 @@ static void plan_post_process(planner *p)
 
 static const rule RULES[] = {{"TFLite_Detection_PostProcess", plan_post_process, 3}};
 
-const rule_family tflite_detection = {RULES, COUNT_OF(RULES)};
+const rule_family tflite_detection = {RULES, COUNT_OF(RULES), "custom"};

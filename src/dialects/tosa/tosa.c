@@ -1,9 +1,15 @@
 #include "dialects/tosa/tosa.h"
 
+#include "dialects/catalog.h"
 #include "dialects/dialect.h"
 
 static const rule_family *const FAMILIES[] = {&tosa_control, &tosa_conversions, &tosa_elementwise,
                                               &tosa_layers,  &tosa_movement,    &tosa_reductions};
+
+const rule_family *tosa_family(size_t index)
+{
+    return index < COUNT_OF(FAMILIES) ? FAMILIES[index] : NULL;
+}
 
 const rule *tosa_rule(const node *n)
 {
