@@ -39,14 +39,14 @@ static void depthwise_rows(const void *context, size_t first, size_t end)
     for (size_t r = first; r < end; r++) {
         size_t position = r * row.width;
         size_t channel = c->channels_first ? position / s->positions % c->groups : 0;
+        const float *in = c->image + sliding_offset(s, position);
         float *out = c->out + position * s->channels;
         if (c->bias && !c->channels_first)
             for (size_t x = 0; x < row.width; x++)
                 memcpy(out + x * s->channels, c->bias, s->channels * sizeof *out);
         else
             fill(out, c->bias ? c->bias[channel] : 0, row.width * s->channels);
-        job->cpu->window_dot(&row, c->image + sliding_offset(s, position),
-                             c->weights + channel * s->taps, out);
+        job->cpu->window_dot(&row, in, c->weights + channel * s->taps, out);
     }
 }
 

@@ -47,7 +47,7 @@ static bool load_block(block_walk *w, dtype type, void *staged)
     const quantization_layout *layout = &c->layout;
     size_t total = layout->outer * layout->channels * layout->inner;
     w->first += w->count;
-    if (w->first >= total)
+    if (layout->channels == 0 || layout->inner == 0 || w->first >= total)
         return false;
     /* Blocks of whole periods all have the same parameters. */
     size_t period = layout->blocks ? total : layout->channels > 1 ? total / layout->outer : 1;

@@ -104,10 +104,10 @@ TEST(softmax_matches_its_definition_and_spreads_nan)
         float in[LONGEST], out[LONGEST];
         double sum = 0;
         for (size_t i = 0; i < count; i++)
-            sum += exp(in[i] = 200 + (float)(i * 7 % 11));
+            sum += exp((double)(in[i] = 200 + (float)(i * 7 % 11)));
         cpu->softmax(in, false, out, count);
         for (size_t i = 0; i < count; i++)
-            assert_near(out[i], exp(in[i]) / sum, 1e-6);
+            assert_near(out[i], exp((double)in[i]) / sum, 1e-6);
         in[0] = NAN;
         cpu->softmax(in, true, out, count);
         assert_true(isnan(out[count - 1]));

@@ -51,7 +51,7 @@ static void finish_xnnpack_sum(planner *p)
 {
     affine in[] = {input_affine(p, 0), input_affine(p, 1)};
     float out = output_affine(p).scale;
-    double unit = exp2(logb(fmaxf(in[0].scale, in[1].scale) / out) - 20);
+    double unit = exp2f(logbf(fmaxf(in[0].scale, in[1].scale) / out) - 20);
     const slot *terms[2];
     for (size_t i = 0; i < 2; i++)
         terms[i] =

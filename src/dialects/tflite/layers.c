@@ -213,25 +213,25 @@ static shape batch_of(const shape *s)
 }
 
 /* With integer weights, each matrix of them becomes one group of a convolution. */
-static void finish_integer_matmul(planner *p, layer *l, bool flips_x, bool flips_weights)
+static void finish_integer_matmul(planner *p, layer l, bool flips_x, bool flips_weights)
 {
-    shape own = batch_of(&l->weights->shape), result = batch_of(&l->x->shape);
+    shape own = batch_of(&l.weights->shape), result = batch_of(&l.x->shape);
     plan_check(p, shape_broadcast(&result, &own, &result, plan_error(p)));
     bool is_shared = shape_product(&own, 0, own.rank) == 1;
-    const slot *x = stacked(p, l->x, !flips_x, result);
-    const slot *weights = stacked(p, l->weights, flips_weights, is_shared ? own : result);
-    l->conv.groups = weights->shape.dims[0];
-    l->conv.weight_order = permutation_identity(2);
-    if (!require_known(p, l->conv.groups) ||
-        !plan_supports(p, is_shared || !is_hybrid(l->x, l->weights),
+    const slot *x = stacked(p, l.x, !flips_x, result);
+    const slot *weights = stacked(p, l.weights, flips_weights, is_shared ? own : result);
+    l.conv.groups = weights->shape.dims[0];
+    l.conv.weight_order = permutation_identity(2);
+    if (!require_known(p, l.conv.groups) ||
+        !plan_supports(p, is_shared || !is_hybrid(l.x, l.weights),
                        "a float input needs one matrix of integer weights, not several"))
         return;
     result.dims[result.rank++] = x->shape.dims[1];
     result.dims[result.rank++] = weights->shape.dims[1];
-    l->x = is_shared ? merge_axes(p, x, 2) : merge_axes(p, plan_move_axis(p, x, 1, 0), 1);
-    l->weights = merge_axes(p, weights, 2);
-    l->result = &result;
-    finish_layer(p, l);
+    l.x = is_shared ? merge_axes(p, x, 2) : merge_axes(p, plan_move_axis(p, x, 1, 0), 1);
+    l.weights = merge_axes(p, weights, 2);
+    l.result = &result;
+    finish_layer(p, &l);
 }
 
 static void plan_batch_matmul(planner *p)
@@ -245,7 +245,7 @@ static void plan_batch_matmul(planner *p)
     layer l = layer_of(p, 0, -1, permutation_move(rank, flips_weights ? rank - 2 : rank - 1, 0));
     p->traits.layer.present = !flips_x && shape_product(stored, 0, rank - 2) == 1;
     if (dtype_is_integer(l.weights->dtype))
-        finish_integer_matmul(p, &l, flips_x, flips_weights);
+        finish_integer_matmul(p, l, flips_x, flips_weights);
     else if (require_one_type(p, 2))
         finish_real(p, plan_matmul(p, l.x, l.weights, flips_x, flips_weights));
 }

@@ -105,6 +105,8 @@ static const slot *plan_svdf_sums(planner *p, const slot *newest, const slot *ti
 static void plan_svdf(planner *p)
 {
     const slot *x = plan_input(p, DATA);
+    if (!plan_require(p, plan_input(p, STATE), "the state input is missing"))
+        return;
     if (!is_quantized(x)) {
         x = plan_weighted(p, x, float_weights(p, INPUT_WEIGHTS), INPUT_WEIGHTS);
         finish(p, 0, plan_own_activation(p, plan_svdf_sums(p, x, float_weights(p, STATE_WEIGHTS))));
