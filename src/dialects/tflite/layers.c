@@ -129,7 +129,7 @@ static void finish_convolution(planner *p, layer *l, const shape *image)
         return;
     shape filters = shape_permute(&l->weights->shape, &l->conv.weight_order);
     dim channels = l->x->shape.dims[rank - 1], per_group = filters.dims[rank - 1];
-    l->conv.window = read_window(p, image, filters.dims + 1);
+    l->conv.window = read_window(p, rank - 2, image, filters.dims + 1);
     if (require_known(p, channels) && require_known(p, per_group) && per_group > 0 &&
         channels > per_group)
         p->traits.layer.groups = l->conv.groups = channels / per_group;

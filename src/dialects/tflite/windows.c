@@ -3,14 +3,14 @@
 
 #include "ops/pool.h"
 
-window read_window(planner *p, const shape *image, const dim *sizes)
+window read_window(planner *p, int rank, const shape *image, const dim *sizes)
 {
     static const char *const STRIDES[] = {"stride_d", "stride_h", "stride_w"};
     static const char *const DILATIONS[] = {"dilation_d_factor", "dilation_h_factor",
                                             "dilation_w_factor"};
-    window w = {.rank = image->rank - 2};
+    window w = {.rank = rank};
     bool is_same = ATTRIBUTE_CHOICE(p, "padding", "SAME", "VALID") == 0;
-    for (int axis = 0; axis < w.rank && require_known(p, sizes[axis]); axis++) {
+    for (int axis = 0; axis < rank && require_known(p, sizes[axis]); axis++) {
         int name = MAX_SPATIAL_RANK - w.rank + axis;
         w.size[axis] = sizes[axis];
         w.stride[axis] = attribute_int(p, STRIDES[name], 0);
@@ -36,7 +36,7 @@ static void plan_pool_2d(planner *p)
     const slot *x = plan_input(p, 0);
     if (!require_rank(p, x, 4, "input") || !require_one_type(p, 1))
         return;
-    read_window(p, &x->shape,
+    read_window(p, 2, &x->shape,
                 (dim[]){attribute_int(p, "filter_height", 0), attribute_int(p, "filter_width", 0)});
     read_fused_activation(p);
     bool rescales = is_circle(p) &&
