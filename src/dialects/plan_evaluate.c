@@ -74,9 +74,11 @@ static nnprobe_status evaluate_result(plan_slot *s, const value_source *source, 
 
 static nnprobe_status fill_with_unknowns(plan_slot *s, nnprobe_error *err)
 {
-    TRY(tensor_new(DTYPE_INT64, &s->public.shape, &s->contents, err));
-    for (size_t i = 0; i < tensor_count(&s->contents); i++)
-        ((dim *)s->contents.data)[i] = DIM_UNKNOWN;
+    tensor unknowns;
+    TRY(tensor_new(DTYPE_INT64, &s->public.shape, &unknowns, err));
+    for (size_t i = 0; i < tensor_count(&unknowns); i++)
+        ((dim *)unknowns.data)[i] = DIM_UNKNOWN;
+    s->contents = unknowns;
     s->is_symbolic = true;
     return NNPROBE_OK;
 }
@@ -108,7 +110,7 @@ nnprobe_status slot_evaluate(plan_slot *s, const value_source *source, nnprobe_e
         TRY(evaluate_result(s, source, err));
     if (!s->contents.data && slot_can_be_symbolic(s))
         TRY(fill_with_unknowns(s, err));
-    return s->is_symbolic ? settle_symbols(s, err) : NNPROBE_OK;
+    return s->is_symbolic && s->contents.data ? settle_symbols(s, err) : NNPROBE_OK;
 }
 
 operand plan_sketch(plan *made, size_t index, const value_source *source)

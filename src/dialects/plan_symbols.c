@@ -36,7 +36,7 @@ static dim combine(binary_function function, dim a, dim b)
 
 static dim element(const tensor *t, size_t index)
 {
-    return ((const dim *)t->data)[tensor_count(t) == 1 ? 0 : index];
+    return t->data ? ((const dim *)t->data)[tensor_count(t) == 1 ? 0 : index] : DIM_UNKNOWN;
 }
 
 static dim result_element(const plan_step *step, const tensor *inputs, size_t index)
@@ -84,7 +84,7 @@ static bool only_moves(const plan_step *step)
 {
     const core_op *op = step->op;
     return op->effect == OP_REARRANGES || op == &op_strided_copy || op == &op_concat ||
-           op == &op_pad || (op == &op_gather && !step->inputs[1]->is_symbolic);
+           op == &op_pad || (op == &op_gather && step->inputs[1] && !step->inputs[1]->is_symbolic);
 }
 
 static nnprobe_status evaluate(const plan_step *step, tensor *inputs, tensor *out,

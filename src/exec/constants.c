@@ -63,7 +63,7 @@ static const node *node_to_run(const constants *c, value_id id)
 static fold_task *task_of(const fold *f, const node *n)
 {
     int32_t number = name_map_find(&f->numbers, &n->serial, sizeof n->serial);
-    return number < 0 ? NULL : f->tasks.items[number];
+    return number < 0 || !f->tasks.items ? NULL : f->tasks.items[number];
 }
 
 static bool add_reader(fold *f, const node *n)
