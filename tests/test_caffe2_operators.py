@@ -375,6 +375,7 @@ def test_a_net_without_its_weights_says_so(tmp_path, command):
     ("add", "cause"),
     [
         (lambda n: n.RoIAlign("x"), "unsupported operator: RoIAlign"),
+        (lambda n: n.Int8Dequantize("x"), 'states no scale for "x"'),
         (lambda n: n.Dropout("x"), "is_test=0"),
         (lambda n: n.Int8Quantize("x"), "states no scale"),
         (lambda n: n.MaxPool("x", kernels=[2]), "kernels has 1 numbers, but needs 2"),
@@ -387,5 +388,4 @@ def test_a_net_without_its_weights_says_so(tmp_path, command):
 )
 def test_refusals(add, cause, tmp_path):
     net = Builder()
-    np.save(tmp_path / "x.npy", normal(*SHAPE))
-    assert cause in refusal("run", *net.save(tmp_path, add(net)), "-i", tmp_path / "x.npy")
+    assert cause in refusal("run", *net.save(tmp_path, add(net)), "--shape", "x=2x4x7x8")

@@ -42,13 +42,15 @@ static void imply_image(const node *conv, const shape *weights, shape *out)
 
 static void imply_inputs(model *m, const node *n)
 {
-    size_t count = is_among(n->op, JOINS_DATA) ? n->inputs.count : is_among(n->op, TAKES_DATA);
+    bool takes_floats = is_among(n->op, TAKES_DATA);
+    bool takes_bytes = !takes_floats && strncmp(n->op, "Int8", 4) == 0;
+    size_t count = is_among(n->op, JOINS_DATA) ? n->inputs.count : takes_floats || takes_bytes;
     for (size_t i = 0; i < count; i++) {
         value *v = model_edit_value(m, n->inputs.items[i]);
         if (v->producer || v->constant)
             continue;
         if (v->dtype == DTYPE_UNKNOWN)
-            v->dtype = DTYPE_FLOAT32;
+            v->dtype = takes_bytes ? DTYPE_UINT8 : DTYPE_FLOAT32;
         if (v->shape.rank == RANK_UNKNOWN && strcmp(n->op, "Conv") == 0 && n->inputs.count > 1)
             imply_image(n, &model_value(m, n->inputs.items[1])->shape, &v->shape);
     }
