@@ -66,6 +66,10 @@ NNPROBE_API nnprobe_status nnprobe_quant(const nnprobe_model *m, const nnprobe_o
 NNPROBE_API nnprobe_status nnprobe_check(const char *const *paths, size_t count,
                                          const nnprobe_options *options, nnprobe_report **out,
                                          nnprobe_error *err);
+/* It diffs each model with the one before. It takes two or more paths, or that of one folder. */
+NNPROBE_API nnprobe_status nnprobe_diff(const char *const *paths, size_t count,
+                                        const nnprobe_options *options, nnprobe_report **out,
+                                        nnprobe_error *err);
 /* A NULL code lists all of them. */
 NNPROBE_API nnprobe_status nnprobe_explain(const char *code, nnprobe_report **out,
                                            nnprobe_error *err);

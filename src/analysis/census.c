@@ -67,16 +67,16 @@ static int by_name(const void *a, const void *b)
     return strcmp((*(const attribute *const *)a)->name, (*(const attribute *const *)b)->name);
 }
 
-static nnprobe_status list_effective(tally *t, const node *n, nnprobe_error *err)
+nnprobe_status effective_attributes(const node *n, arena *a, attribute_list *list,
+                                    nnprobe_error *err)
 {
-    attribute_list *list = &t->effective;
     list->count = 0;
     for (size_t i = 0; i < n->attributes.count; i++)
-        TRY_ALLOC(LIST_PUSH(t->arena, list, &n->attributes.items[i]), err);
+        TRY_ALLOC(LIST_PUSH(a, list, &n->attributes.items[i]), err);
     for (size_t i = 0; n->schema && i < n->schema->count; i++) {
         const attribute *fallback = &n->schema->attributes[i];
         if (node_attribute(n, fallback->name) == fallback)
-            TRY_ALLOC(LIST_PUSH(t->arena, list, fallback), err);
+            TRY_ALLOC(LIST_PUSH(a, list, fallback), err);
     }
     if (list->count > 1)
         qsort(list->items, list->count, sizeof *list->items, by_name);
@@ -130,7 +130,7 @@ static nnprobe_status count_node(tally *t, const node *n, census *out, nnprobe_e
     operator_use *use = &out->items[owner];
     TRY_ALLOC(LIST_PUSH(t->arena, &use->nodes, n), err);
 
-    TRY(list_effective(t, n, err));
+    TRY(effective_attributes(n, t->arena, &t->effective, err));
     key_start(t, 'c', owner);
     for (size_t i = 0; i < t->effective.count; i++)
         key_attribute(&t->key, t->effective.items[i]);

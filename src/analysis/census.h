@@ -9,6 +9,10 @@ typedef struct attribute_list {
     size_t count, capacity;
 } attribute_list;
 
+/* Replaces what the list holds by a node's attributes and its defaults, sorted by name. */
+nnprobe_status effective_attributes(const node *n, arena *a, attribute_list *list,
+                                    nnprobe_error *err);
+
 /* One combination of attributes, sorted by name, with the defaults filled in. */
 typedef struct configuration {
     attribute_list attributes;

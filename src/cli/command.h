@@ -43,7 +43,7 @@ typedef struct command {
 extern const command *const COMMANDS[];
 extern const command INFO_COMMAND, NODES_COMMAND, TENSORS_COMMAND, DUMP_COMMAND, RUN_COMMAND,
     COMPARE_COMMAND;
-extern const command CHECK_COMMAND, EXPLAIN_COMMAND, QUANT_COMMAND, OPS_COMMAND;
+extern const command CHECK_COMMAND, EXPLAIN_COMMAND, QUANT_COMMAND, DIFF_COMMAND, OPS_COMMAND;
 extern const char INIT_HELP[], SHAPE_HELP[];
 extern const flag COMMON_FLAGS[], SURVEY_FLAGS[], INPUT_FLAGS[];
 

@@ -25,14 +25,20 @@ static void report_quantization(report *r, report_item *parent, const quantizati
         report_int(r, item, "block_size", q->block_size);
 }
 
-report_item *report_value(report *r, report_item *list, const model *m, const char *name,
-                          dtype type, const shape *s, const quantization *q)
+void report_value_in(report *r, report_item *item, const model *m, const char *name, dtype type,
+                     const shape *s, const quantization *q)
 {
-    report_item *item = report_object(r, list, NULL);
     report_string(r, item, "name", name);
     report_string(r, item, "dtype", type == DTYPE_UNKNOWN ? NULL : dtype_name(type));
     report_shape(r, item, "shape", m, s);
     report_quantization(r, item, q);
+}
+
+report_item *report_value(report *r, report_item *list, const model *m, const char *name,
+                          dtype type, const shape *s, const quantization *q)
+{
+    report_item *item = report_object(r, list, NULL);
+    report_value_in(r, item, m, name, type, s, q);
     return item;
 }
 

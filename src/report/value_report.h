@@ -8,6 +8,8 @@
 /* Adds {name, dtype, shape, quantization} to a list. `q` may be NULL. */
 report_item *report_value(report *r, report_item *list, const model *m, const char *name,
                           dtype type, const shape *s, const quantization *q);
+void report_value_in(report *r, report_item *item, const model *m, const char *name, dtype type,
+                     const shape *s, const quantization *q);
 /* Adds {index, op, name} to a list. */
 report_item *report_node(report *r, report_item *list, const node *n);
 void report_node_in(report *r, report_item *item, const node *n);

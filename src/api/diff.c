@@ -1,0 +1,61 @@
+#include "analysis/check/model_files.h"
+#include "api/handles.h"
+#include "base/path.h"
+#include "report/diff_report.h"
+
+static nnprobe_status list_models(const char *const *paths, size_t count, arena *a,
+                                  string_list *out, nnprobe_error *err)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (count > 1 && path_is_folder(paths[i]))
+            return error_argument(err, "%s is a folder; give diff models, or one folder alone",
+                                  paths[i]);
+        TRY(add_model_files(paths[i], a, out, err));
+    }
+    return out->count < 2
+               ? error_argument(err, "diff needs two models, or a folder that holds two or more")
+               : NNPROBE_OK;
+}
+
+static nnprobe_status add_diff(report *r, report_item *list, const model *a, const model *b,
+                               bool in_series, nnprobe_error *err)
+{
+    diff found;
+    nnprobe_status status = diff_models(a, b, &found, err);
+    if (status == NNPROBE_OK)
+        report_diff(r, list, &found, in_series);
+    diff_free(&found);
+    return status;
+}
+
+/* No more than two models are open at once. */
+static nnprobe_status diff_series(const string_list *paths, const nnprobe_options *options,
+                                  report *r, nnprobe_error *err)
+{
+    report_item *list = report_list(r, report_root(r), "diffs");
+    model *before = NULL;
+    nnprobe_status status = NNPROBE_OK;
+    for (size_t i = 0; i < paths->count && status == NNPROBE_OK; i++) {
+        model *after;
+        status = nnprobe_model_open(paths->items[i], options, &after, err);
+        if (status == NNPROBE_OK && before)
+            status = add_diff(r, list, before, after, paths->count > 2, err);
+        nnprobe_model_close(before);
+        before = after;
+    }
+    nnprobe_model_close(before);
+    return status;
+}
+
+nnprobe_status nnprobe_diff(const char *const *paths, size_t count, const nnprobe_options *options,
+                            nnprobe_report **out, nnprobe_error *err)
+{
+    arena scratch = {0};
+    string_list models = {0};
+    report *r = report_create();
+    nnprobe_status status = list_models(paths, count, &scratch, &models, err);
+    if (status == NNPROBE_OK && r)
+        status = diff_series(&models, options, r, err);
+    arena_free(&scratch);
+    return report_hand_over(r, status, out, err);
+}
