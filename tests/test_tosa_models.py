@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from support.command import compared, nnprobe_json
+from support.command import compared, nnprobe_json, refusal
 from support.tiny_onnx import Net
 from support.tosa import Graph, run_nnprobe, run_reference
 
@@ -66,6 +66,26 @@ def test_float_examples_compare_with_their_source(corpus, example):
     source = path.parent.parent / "model.tflite"
     assert compared(source, path)["verdict"] == "match"
     assert compared(path, source)["verdict"] == "match"
+
+
+@pytest.mark.parametrize("example", INTEGER_EXAMPLES)
+def test_integers_compare_only_with_integer_tosa(corpus, example):
+    path = descriptor_of(corpus, example)
+    source = path.parent.parent / "model.tflite"
+    for pair in [(source, path), (path, source), (descriptor_of(corpus, FLOAT_EXAMPLES[2]), path)]:
+        assert "states no scales" in refusal("compare", *pair)
+    assert compared(path, path)["verdict"] == "match"
+
+
+def test_integers_inside_a_float_model_are_not_compared(tmp_path):
+    net, g, zero = Net(), Graph(), np.int8([0])
+    source = net.save(tmp_path / "m.onnx", net.Relu(net.input([4])))
+    x = g.CAST(g.input(np.zeros(4, np.float32)), dtype=np.int8)
+    x = g.RESCALE(
+        x, np.int32([2**30]), np.int8([28]), zero, zero, scale32=True, rounding_mode="SINGLE_ROUND"
+    )
+    path = g.save(tmp_path / "m.tosa", g.CAST(x, dtype=np.float32))
+    assert "RESCALE computes on integers" in refusal("compare", source, path)
 
 
 def small_network(folder, multiplier, fault=None):

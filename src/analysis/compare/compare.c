@@ -4,6 +4,7 @@
 #include "analysis/compare/judge.h"
 #include "analysis/compare/stream.h"
 #include "analysis/compare/walk.h"
+#include "resolve/unscaled.h"
 
 typedef struct side {
     const model *model;
@@ -65,6 +66,7 @@ static nnprobe_status run_job(job *j, const sample_options *options, thread_pool
 {
     side *reference = &j->reference, *candidate = &j->candidate;
     TRY(open_sides(j, err));
+    TRY(facts_require_common_measure(&reference->declared, &candidate->declared, err));
     TRY(feed_open(&reference->declared, &candidate->declared, options, &j->arena, &j->input_notes,
                   &j->feed, err));
     c->sample_count = samples_count(j->feed.source);
