@@ -1,7 +1,7 @@
 #include "dialects/indexing.h"
+#include "dialects/local_response.h"
 #include "dialects/normalize.h"
 #include "dialects/onnx/onnx.h"
-#include "ops/pool.h"
 
 enum { CENTERS, KEEPS_MEAN };
 
@@ -188,19 +188,9 @@ static void lp_normalization(planner *p)
 static void local_response_normalization(planner *p)
 {
     const slot *x = plan_input(p, 0);
-    const shape *s = &x->shape;
-    int64_t size = attribute_int(p, "size", 0);
-    if (!onnx_require_rank(p, x, "the input", 2, MAX_RANK) ||
-        !plan_require(p, size > 0, "size must be positive"))
-        return;
-    /* The channels are the one spatial axis of a pooling, and the pixels its channels. */
-    pool_params across = {
-        POOL_AVERAGE_PADDED, CHANNELS_LAST, {1, {size}, {1}, {1}, {(size - 1) / 2}, {size / 2}}};
-    const slot *squares = plan_reshape(p, plan_binary(p, BINARY_MULTIPLY, x, x),
-                                       SHAPE(s->dims[0], s->dims[1], shape_product(s, 2, s->rank)));
-    const slot *level = plan_reshape(p, PLAN_STEP(p, &op_pool, &across, squares), s);
-    level = plan_binary_number(p, BINARY_MULTIPLY, level, attribute_float(p, "alpha", 1e-4));
-    level = plan_binary_number(p, BINARY_ADD, level, attribute_float(p, "bias", 1));
+    const slot *level =
+        plan_local_energy(p, x, plan_axis(p, 1, x->shape.rank), attribute_int(p, "size", 0),
+                          attribute_float(p, "alpha", 1e-4), attribute_float(p, "bias", 1));
     level = plan_binary_number(p, BINARY_POWER, level, attribute_float(p, "beta", 0.75));
     plan_output(p, 0, plan_binary(p, BINARY_DIVIDE, x, level));
 }
