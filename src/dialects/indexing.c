@@ -53,6 +53,23 @@ const slot *plan_range(planner *p, const slot *start, const slot *limit, const s
     return plan_binary(p, BINARY_ADD, start, plan_binary(p, BINARY_MULTIPLY, counts, step));
 }
 
+const slot *plan_item(planner *p, const slot *x, int64_t index)
+{
+    if (!x || !plan_require(p, x->shape.rank > 0, "an input has no axes"))
+        return x;
+    if (index > 0 || x->shape.dims[0] != 1)
+        x = plan_slice_axis(p, x, 0, (axis_range){index, 1, 1});
+    return plan_squeeze(p, x, (bool[MAX_RANK]){true});
+}
+
+const slot *plan_stack(planner *p, const slot **parts, size_t count, int axis)
+{
+    for (size_t i = 0;
+         i < count && plan_require(p, axis <= parts[i]->shape.rank, "the ranks differ"); i++)
+        parts[i] = plan_unsqueeze(p, parts[i], axis);
+    return plan_concat(p, parts, count, axis);
+}
+
 const slot *plan_flatten(planner *p, const slot *x)
 {
     return plan_reshape(p, x, SHAPE(shape_product(&x->shape, 0, x->shape.rank)));

@@ -15,6 +15,10 @@ const slot *plan_diagonal_numbers(planner *p, const shape *s);
 const slot *plan_find_nonzero(planner *p, const slot *x);
 /* Python's range of three scalars of one type, which may be a float type. */
 const slot *plan_range(planner *p, const slot *start, const slot *limit, const slot *step);
+/* Python's x[index]; NULL for NULL. */
+const slot *plan_item(planner *p, const slot *x, int64_t index);
+/* Joins along a new axis. Overwrites `parts`. */
+const slot *plan_stack(planner *p, const slot **parts, size_t count, int axis);
 const slot *plan_flatten(planner *p, const slot *x);
 const slot *plan_reverse(planner *p, const slot *x, int axis);
 

@@ -77,6 +77,18 @@ void plan_emit_outputs(planner *p, step_request request, size_t count)
         plan_output(p, i, results[i]);
 }
 
+void plan_whole_node(planner *p, const core_op *op, const void *params, size_t params_size)
+{
+    size_t count = p->node->inputs.count;
+    const slot **inputs = PLAN_NEW(p, const slot *, count);
+    for (size_t i = 0; inputs && i < count; i++) {
+        inputs[i] = plan_input(p, i);
+        plan_require(p, inputs[i], "input %zu is missing", i);
+    }
+    plan_emit_outputs(p, (step_request){op, params, params_size, inputs, count},
+                      p->node->outputs.count);
+}
+
 const slot *plan_cast(planner *p, const slot *x, dtype type)
 {
     return !x || x->dtype == type ? x : PLAN_STEP(p, &op_cast, &type, x);

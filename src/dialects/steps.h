@@ -17,6 +17,8 @@ shape plan_complete_shape(planner *p, const shape *from, shape wanted);
 
 /* Adds a step whose `count` results are the node's first outputs. */
 void plan_emit_outputs(planner *p, step_request request, size_t count);
+/* One step that takes all of the node's inputs and gives all of its outputs. */
+void plan_whole_node(planner *p, const core_op *op, const void *params, size_t params_size);
 
 /* These give `x` itself where there is nothing to do, and NULL for NULL. */
 const slot *plan_cast(planner *p, const slot *x, dtype type);

@@ -4,13 +4,17 @@
 
 #include "ops/control_flow.h"
 
-/* Works on the call's outputs, with room for as many tensors and one more in `next`. */
+/* Works on the call's outputs, with room for as many tensors and one more in `next`, and
+ * after those for a graph's inputs. */
 typedef nnprobe_status loop_rounds(const op_call *call, tensor *next, nnprobe_error *err);
 
 static nnprobe_status enter(const op_call *call, const graph *g, tensor *results,
                             nnprobe_error *err)
 {
-    return call->subgraphs->call(call->subgraphs->context, g, call->outputs, results, err);
+    tensor *inputs = results + call->output_count + 1;
+    for (size_t i = 0; i < call->input_count; i++)
+        inputs[i] = i < call->output_count ? call->outputs[i] : call->inputs[i];
+    return call->subgraphs->call(call->subgraphs->context, g, inputs, results, err);
 }
 
 static nnprobe_status with_scratch(const op_call *call, loop_rounds *rounds, nnprobe_error *err)
@@ -18,9 +22,10 @@ static nnprobe_status with_scratch(const op_call *call, loop_rounds *rounds, nnp
     const while_params *p = call->params;
     size_t count = call->output_count;
     TRY(check_signature(p->condition, call->input_count, 1, err));
-    TRY(check_signature(p->body, call->input_count, call->input_count, err));
-    TRY(check_signature(p->body, count, count, err));
-    tensor *next = calloc(count + 1, sizeof *next);
+    TRY(check_signature(p->body, call->input_count, count, err));
+    if (count > call->input_count)
+        return error_invalid(err, "the loop has more outputs than inputs");
+    tensor *next = calloc(count + 1 + call->input_count, sizeof *next);
     TRY_ALLOC(next, err);
     for (size_t i = 0; i < count; i++)
         call->outputs[i] = tensor_share(&call->inputs[i]);

@@ -3,7 +3,8 @@
 
 #include "ops/op.h"
 
-/* (values...). While `condition` gives true for the values, `body` makes their next ones. */
+/* (values...). While `condition` gives true for the values, `body` makes their next ones. If there
+ * are fewer outputs than inputs, the last inputs stay as they are. */
 typedef struct while_params {
     const graph *condition, *body;
 } while_params;

@@ -14,23 +14,10 @@ static const graph *subgraph(planner *p, const char *name)
     return noted[noted[0] != NULL] = p->model->graphs.items[index];
 }
 
-/* The step takes all of the node's inputs and gives all of its outputs. */
-static void finish_with_step(planner *p, const core_op *op, const void *params, size_t params_size)
-{
-    size_t count = p->node->inputs.count;
-    const slot **inputs = PLAN_NEW(p, const slot *, count);
-    for (size_t i = 0; inputs && i < count; i++) {
-        inputs[i] = plan_input(p, i);
-        plan_require(p, inputs[i], "input %zu is missing", i);
-    }
-    plan_emit_outputs(p, (step_request){op, params, params_size, inputs, count},
-                      p->node->outputs.count);
-}
-
 static void finish_with_call(planner *p, const char *name)
 {
     call_params params = {subgraph(p, name)};
-    finish_with_step(p, &op_call_graph, &params, sizeof params);
+    plan_whole_node(p, &op_call_graph, &params, sizeof params);
 }
 
 static void plan_composite(planner *p)
@@ -49,13 +36,13 @@ static void plan_call_once(planner *p)
 static void plan_if(planner *p)
 {
     branch_params params = {subgraph(p, "then_subgraph_index"), subgraph(p, "else_subgraph_index")};
-    finish_with_step(p, &op_branch, &params, sizeof params);
+    plan_whole_node(p, &op_branch, &params, sizeof params);
 }
 
 static void plan_while(planner *p)
 {
     while_params params = {subgraph(p, "cond_subgraph_index"), subgraph(p, "body_subgraph_index")};
-    finish_with_step(p, &op_while, &params, sizeof params);
+    plan_whole_node(p, &op_while, &params, sizeof params);
 }
 
 static bool has_same_text(const node *a, const node *b, const char *name)
@@ -86,13 +73,13 @@ static void plan_variable_handle(planner *p)
 static void plan_read_variable(planner *p)
 {
     if (plan_require(p, p->node->outputs.count == 1, "it needs one output"))
-        finish_with_step(p, &op_read_variable, NULL, 0);
+        plan_whole_node(p, &op_read_variable, NULL, 0);
 }
 
 static void plan_assign_variable(planner *p)
 {
     if (plan_require(p, p->node->outputs.count == 0, "it cannot have outputs"))
-        finish_with_step(p, &op_assign_variable, NULL, 0);
+        plan_whole_node(p, &op_assign_variable, NULL, 0);
 }
 
 enum { RUNS_LATE = RULE_KEEPS_TYPES | RULE_NEVER_FOLDS };
