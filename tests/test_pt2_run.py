@@ -1,8 +1,11 @@
 """Programs that torch.export saved, against the results of eager PyTorch."""
 
+import json
+import zipfile
+
 import numpy as np
 import pytest
-from support.command import nnprobe
+from support.command import nnprobe, refusal
 
 FLOAT_STAGES = [
     *(
@@ -70,3 +73,39 @@ def test_fake_quantized_digits_stay_within_a_step(stages, stage, tmp_path):
     steps = np.rint(np.abs(got.reshape(wanted.shape) - wanted) / step)
     assert steps.max() <= 1
     assert steps.mean() < 0.01
+
+
+def changed_program(stages, tmp_path, change):
+    """The program in which `mul_` doubles two columns of `linear`, and `relu_` reads the whole."""
+    source, path = stages / "extras/inplace_multi_output/model.pt2", tmp_path / "model.pt2"
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(path, "w") as new:
+        for name in old.namelist():
+            content = old.read(name)
+            if name.endswith("models/model.json"):
+                program = json.loads(content)
+                change(program)
+                content = json.dumps(program)
+            new.writestr(name, content)
+    return path
+
+
+def test_a_write_through_a_view_is_refused_where_offsets_are_not_stored(stages, tmp_path):
+    model = changed_program(stages, tmp_path, lambda p: p["schema_version"].update(minor=8))
+    message = refusal("run", model)
+    assert "aten.mul_.Tensor" in message
+    assert "writes through a view" in message
+
+
+def test_a_view_beyond_any_storage_is_refused(stages, tmp_path):
+    def stretch(program):
+        view = program["graph_module"]["graph"]["tensor_values"]["slice_1"]
+        view["strides"][0] = {"as_int": 2**62}
+
+    assert "out of range" in refusal("run", changed_program(stages, tmp_path, stretch))
+
+
+def test_an_unknown_operator_is_refused_by_name(stages, tmp_path):
+    def rename(program):
+        program["graph_module"]["graph"]["nodes"][3]["target"] = "torch.ops.mine.relu.default"
+
+    assert "mine.relu.default" in refusal("run", changed_program(stages, tmp_path, rename))

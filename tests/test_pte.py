@@ -6,7 +6,7 @@ import struct
 import numpy as np
 import pytest
 from support import flatc
-from support.command import nnprobe_json, refusal
+from support.command import nnprobe, nnprobe_json, refusal
 from support.listings import names, nodes_of, producers, tensors_of, values_of
 
 DTYPES = {"BYTE": "uint8", "CHAR": "int8", "INT": "int32", "LONG": "int64", "FLOAT": "float32"}
@@ -76,6 +76,7 @@ def test_programs_equal_flatc(corpus):
             check_tensors(path, program, plan)
             instructions = [i for chain in plan["chains"] for i in chain["instructions"]]
             nodes = nodes_of(path, "--graph", plan["name"])
+            nodes = [shown for shown in nodes if shown["op"] != "MemoryView"]
             for shown, instruction in zip(nodes, instructions, strict=True):
                 check_instruction(shown, program, plan, instruction["instr_args"])
 
@@ -221,3 +222,29 @@ def test_a_method_may_return_literals(tmp_path):
 )
 def test_bad_programs(tmp_path, values, kernels, cause):
     assert cause in refusal("info", write(tmp_path, values, kernels))
+
+
+def run_on(model, x, tmp_path):
+    np.save(tmp_path / "x.npy", x)
+    nnprobe("run", model, "-i", tmp_path / "x.npy", "-o", tmp_path / "out.npz")
+    return list(np.load(tmp_path / "out.npz").values())
+
+
+def test_portable_kernels_run(corpus, tmp_path):
+    stored = np.frombuffer((corpus / "pte/linear.ptd").read_bytes()[-64:], np.float32)
+    x = np.arange(9, dtype=np.float32).reshape(3, 3)
+    [y] = run_on(corpus / "pte/linear.pte", x, tmp_path)
+    np.testing.assert_allclose(y, x @ stored[:9].reshape(3, 3).T + stored[12:15], rtol=1e-5)
+    assert "cortex_m::quantized_conv2d" in refusal("run", corpus / "pte/kws_dscnn_cortex_m.pte")
+
+
+def test_a_reshape_without_an_instruction_follows_its_memory(tmp_path):
+    def placed(offset, *sizes):
+        return tensor(*sizes, allocation_info={"memory_id": 1, "memory_offset_low": offset})
+
+    values = [placed(0, 6), placed(16, 6), placed(16, 2, 3), placed(0, 2, 3), placed(0, 3, 2)]
+    kernels = [("aten::neg.out", [0, 1, 1]), ("aten::relu.out", [2, 3, 3])]
+    model = write(tmp_path, values, kernels, inputs=[0], outputs=[4])
+    [y] = run_on(model, np.int8([1, -2, 3, -4, -5, 6]), tmp_path)
+    assert y.tolist() == [[0, 2], [0, 4], [5, 0]]
+    nnprobe("check", model)

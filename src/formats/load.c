@@ -29,7 +29,7 @@ static const struct format_row {
     {"circle", DIALECT_CIRCLE, circle_detect, tflite_read},
     {"pt2", DIALECT_ATEN, zip_archive_detect, pt2_read},
     {"gguf", DIALECT_NONE, gguf_detect, gguf_read},
-    {"pte", DIALECT_NONE, pte_detect, pte_read},
+    {"pte", DIALECT_ATEN, pte_detect, pte_read},
     {"tosa", DIALECT_TOSA, tosa_detect, tosa_read},
     {"safetensors", DIALECT_NONE, safetensors_detect, safetensors_read},
     {"onnx", DIALECT_ONNX, onnx_detect, onnx_read},

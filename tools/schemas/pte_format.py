@@ -10,6 +10,7 @@ DATA = "executorch/extension/flat_tensor/serialize/flat_tensor.fbs"
 READ = (
     "Program ExecutionPlan EValue Tensor ExtraTensorInfo Chain Instruction Operator KernelCall "
     "DelegateCall MoveCall JumpFalseCall FreeCall BackendDelegate BackendDelegateDataReference "
+    "AllocationDetails "
     "BackendDelegateInlineData CompileSpec Buffer DataSegment SubsegmentOffsets FrameList Frame"
 )
 # The first .ptd files, which have the same identifier and version as today's.

@@ -80,7 +80,9 @@ static void check_position(checker *c, const node *n)
 {
     for (size_t i = 0; i < node_read_count(n); i++) {
         const node *producer = local_producer(c, n, node_read(n, i));
-        if (producer && producer->index > n->index) {
+        /* A node that the file only implies has no place in its order. */
+        if (producer && producer->index > n->index &&
+            !property_find(&producer->metadata, "implied by")) {
             found(c, CHECK_UNSORTED_NODES,
                   (site){n, node_read(n, i), format_has(c->conventions, FORMAT_SORTS_NODES)},
                   "it is made later, by %s", node_label(producer).text);

@@ -2,10 +2,17 @@
 
 #include <stdlib.h>
 
+#include "dialects/aten/kernels.h"
 #include "dialects/attributes.h"
+
+static const char *stored(const planner *p, const char *name)
+{
+    return aten_stored_name(p->node->op, name);
+}
 
 int arg_position(const planner *p, const char *name)
 {
+    name = stored(p, name);
     for (size_t i = 0; i < p->node->inputs.count; i++)
         if (strcmp(p->node->input_names[i], name) == 0)
             return (int)i;
@@ -14,7 +21,7 @@ int arg_position(const planner *p, const char *name)
 
 const attribute *arg_literal(const planner *p, const char *name)
 {
-    const attribute *found = node_attribute(p->node, name);
+    const attribute *found = node_attribute(p->node, stored(p, name));
     return found && found->kind != ATTRIBUTE_NONE ? found : NULL;
 }
 
@@ -39,6 +46,7 @@ const slot *arg_tensor(planner *p, const char *name)
 slot_list arg_tensors(planner *p, const char *name)
 {
     const node *n = p->node;
+    name = stored(p, name);
     slot_list list = {PLAN_NEW(p, const slot *, n->inputs.count)};
     for (size_t i = 0; list.items && i < n->inputs.count; i++)
         if (strcmp(n->input_names[i], name) == 0)
@@ -54,7 +62,7 @@ const slot *arg_operand(planner *p, const char *name, dtype type)
     /* A double cannot hold every integer. */
     if (literal->kind == ATTRIBUTE_INTS && literal->count == 1)
         return plan_cast(p, plan_literal(p, DTYPE_INT64, &(shape){0}, literal->ints), type);
-    return plan_scalar(p, type, attribute_float(p, name, 0));
+    return plan_scalar(p, type, attribute_float(p, stored(p, name), 0));
 }
 
 static int category_of(dtype type)
@@ -118,7 +126,7 @@ int_list arg_dims(planner *p, const char *name)
         return plan_peek_dims(p, arg_optional(p, name));
     if (literal->kind == ATTRIBUTE_STRINGS)
         return read_mixed(p, name, literal);
-    int_list list = attribute_ints(p, name);
+    int_list list = attribute_ints(p, stored(p, name));
     for (size_t i = 0; i < list.count; i++)
         if (!plan_require(p, dim_is_known(list.items[i]), "\"%s\" is out of range", name))
             return (int_list){0};
@@ -152,8 +160,8 @@ double arg_real(planner *p, const char *name, double fallback)
     const attribute *literal = arg_literal(p, name);
     if (!literal)
         return plan_peek_number(p, arg_optional(p, name), fallback);
-    return literal->kind == ATTRIBUTE_INTS ? (double)attribute_int(p, name, 0)
-                                           : attribute_float(p, name, fallback);
+    return literal->kind == ATTRIBUTE_INTS ? (double)attribute_int(p, stored(p, name), 0)
+                                           : attribute_float(p, stored(p, name), fallback);
 }
 
 int arg_axis(planner *p, const char *name, int64_t fallback, int rank)
@@ -174,12 +182,12 @@ void arg_per_axis(planner *p, const char *name, int count, int64_t *out)
 
 const char *arg_text(planner *p, const char *name)
 {
-    return attribute_string(p, name, NULL);
+    return attribute_string(p, stored(p, name), NULL);
 }
 
 int arg_choice(planner *p, const char *name, const char *const *choices)
 {
-    return attribute_choice(p, name, choices);
+    return attribute_choice(p, stored(p, name), choices);
 }
 
 bool aten_needs_number(planner *p, dim size)

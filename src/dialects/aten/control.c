@@ -1,6 +1,7 @@
 /* Subgraphs, assertions, and Python's numbers that come from tensors. */
 #include "dialects/aten/rules.h"
 #include "ops/control_flow.h"
+#include "ops/while_loop.h"
 
 /* The graphs among the arguments, which have no names, in order. */
 static const graph *graph_argument(planner *p, size_t index)
@@ -14,37 +15,23 @@ static const graph *graph_argument(planner *p, size_t index)
     return NULL;
 }
 
-/* `request` may hold leading inputs. The node's own follow them. */
-static void finish_call(planner *p, step_request request, size_t result_count)
-{
-    const node *n = p->node;
-    const slot **inputs = PLAN_NEW(p, const slot *, request.input_count + n->inputs.count);
-    const slot **results = PLAN_NEW(p, const slot *, result_count);
-    if (!inputs || !results)
-        return;
-    for (size_t i = 0; i < request.input_count; i++)
-        inputs[i] = request.inputs[i];
-    for (size_t i = 0; i < n->inputs.count; i++) {
-        plan_require(p, plan_input(p, i), "input %zu is missing", i);
-        inputs[request.input_count++] = plan_input(p, i);
-    }
-    request.inputs = inputs;
-    plan_emit_many(p, request, results, result_count);
-    for (size_t i = 0; i < result_count; i++)
-        plan_exact_output(p, i, results[i]);
-}
-
 static void plan_cond(planner *p)
 {
     branch_params params = {graph_argument(p, 0), graph_argument(p, 1)};
-    finish_call(p, (step_request){&op_branch, &params, sizeof params}, p->node->outputs.count);
+    plan_whole_node(p, &op_branch, &params, sizeof params);
+}
+
+static void plan_while_loop(planner *p)
+{
+    while_params params = {graph_argument(p, 0), graph_argument(p, 1)};
+    plan_whole_node(p, &op_while, &params, sizeof params);
 }
 
 /* What no_grad() or autocast() does to a block shows in the types that its nodes declare. */
 static void plan_block(planner *p)
 {
     call_params params = {graph_argument(p, 0)};
-    finish_call(p, (step_request){&op_call_graph, &params, sizeof params}, p->node->outputs.count);
+    plan_whole_node(p, &op_call_graph, &params, sizeof params);
 }
 
 static void plan_assertion(planner *p)
@@ -105,6 +92,7 @@ static const rule RULES[] = {
     {"aten.sym_size.int", plan_size, 1, ROLE_SHAPE, RULE_KEEPS_TYPES},
     {"circle_custom.shape.default", plan_shape, 1, ROLE_SHAPE, RULE_KEEPS_TYPES},
     {"higher_order.cond", plan_cond, 1, .flags = CALLS},
+    {"higher_order.while_loop", plan_while_loop, .flags = CALLS},
     {"higher_order.wrap_with_autocast", plan_block, .flags = CALLS},
     {"higher_order.wrap_with_set_grad_enabled", plan_block, .flags = CALLS},
     {"math.trunc", plan_number, 1},

@@ -28,15 +28,12 @@ static void plan_cat(planner *p)
         aten_finish(p, parts.items[0]);
 }
 
-static void plan_stack(planner *p)
+static void plan_stack_rule(planner *p)
 {
     slot_list parts = parts_to_join(p);
-    int axis = 0;
-    for (size_t i = 0; i < parts.count; i++) {
-        axis = arg_axis(p, "dim", 0, parts.items[i]->shape.rank + 1);
-        parts.items[i] = plan_unsqueeze(p, parts.items[i], axis);
-    }
-    aten_finish(p, plan_concat(p, parts.items, parts.count, axis));
+    if (parts.count > 0)
+        aten_finish(p, plan_stack(p, parts.items, parts.count,
+                                  arg_axis(p, "dim", 0, parts.items[0]->shape.rank + 1)));
 }
 
 /* The amounts come in pairs, from the last axis backwards. */
@@ -135,7 +132,7 @@ static const rule RULES[] = {
     MOVEMENT("repeat.default", plan_repeat),
     MOVEMENT("repeat_interleave.self_int", plan_repeat_interleave),
     MOVEMENT("roll.default", plan_roll),
-    MOVEMENT("stack.default", plan_stack),
+    MOVEMENT("stack.default", plan_stack_rule),
     MOVEMENT("tile.default", plan_repeat),
 };
 

@@ -1,7 +1,6 @@
 /* Interpolation over the spatial axes. */
 #include "dialects/aten/rules.h"
 #include "dialects/aten/windows.h"
-#include "dialects/attributes.h"
 #include "dialects/indexing.h"
 #include "ops/resize.h"
 
@@ -9,8 +8,8 @@
 static double stated_scale(planner *p, int axis, int spatial_rank)
 {
     static const char *const NAMES[] = {"scales_d", "scales_h", "scales_w"};
-    const attribute *factors = attribute_of_kind(p, "scale_factors", ATTRIBUTE_FLOATS);
-    if (factors && (size_t)axis < factors->count)
+    const attribute *factors = arg_literal(p, "scale_factors");
+    if (factors && factors->kind == ATTRIBUTE_FLOATS && (size_t)axis < factors->count)
         return factors->floats[axis];
     return arg_real(p, spatial_rank == 1 ? "scales" : NAMES[axis + 3 - spatial_rank], 0);
 }

@@ -1,14 +1,15 @@
 #include "dialects/aten/rules.h"
 
+#include "dialects/aten/kernels.h"
 #include "dialects/catalog.h"
 #include "dialects/dialect.h"
 #include "formats/pt2/operators.h"
 
 static const rule_family *const FAMILIES[] = {
-    &aten_views,         &aten_arithmetic, &aten_products,   &aten_convolution,
-    &aten_control,       &aten_slicing,    &aten_joining,    &aten_activations,
-    &aten_normalization, &aten_functions,  &aten_creation,   &aten_reductions,
-    &aten_indexing,      &aten_pooling,    &aten_resampling, &aten_quantization,
+    &aten_views,        &aten_arithmetic, &aten_products,    &aten_convolution,   &aten_control,
+    &aten_slicing,      &aten_joining,    &aten_activations, &aten_normalization, &aten_functions,
+    &aten_creation,     &aten_reductions, &aten_indexing,    &aten_pooling,       &aten_resampling,
+    &aten_quantization, &aten_recurrent,
 };
 
 const rule_family *aten_family(size_t index)
@@ -26,7 +27,8 @@ static const rule *find(const char *op)
 
 const rule *aten_rule(const node *n)
 {
-    const rule *found = find(n->op);
+    const portable_kernel *kernel = portable_kernel_named(n->op);
+    const rule *found = find(kernel ? kernel->op : n->op);
     return found ? found : find(pt2_plain_operator(n->op).text);
 }
 

@@ -143,16 +143,15 @@ static void plan_unfold(planner *p)
     aten_finish(p, plan_ok(p) ? plan_move_axis(p, y, axis + 1, x->shape.rank) : y);
 }
 
-static void plan_diagonal(planner *p)
+static const slot *diagonal_of(planner *p, const slot *x)
 {
-    const slot *x = plan_input(p, 0);
     int last = x->shape.rank - 1;
     int a = arg_axis(p, "dim1", 0, x->shape.rank), b = arg_axis(p, "dim2", 1, x->shape.rank);
     int64_t offset = clamp_int(arg_int(p, "offset", 0), -MAX_ELEMENTS, MAX_ELEMENTS);
     dim rows = x->shape.dims[a], columns = x->shape.dims[b];
     if (!plan_require(p, a != b, "the two axes are the same") || !aten_needs_number(p, rows) ||
         !aten_needs_number(p, columns))
-        return;
+        return x;
     x = plan_move_axis(p, plan_move_axis(p, x, a, last), b - (b > a), last);
     shape flat = x->shape;
     flat.rank = last;
@@ -162,7 +161,21 @@ static void plan_diagonal(planner *p)
                         : offset < 0 ? dim_multiply(-offset, columns)
                                      : offset,
                         columns + 1, count};
-    aten_finish(p, plan_slice_axis(p, plan_reshape(p, x, &flat), last - 1, range));
+    return plan_slice_axis(p, plan_reshape(p, x, &flat), last - 1, range);
+}
+
+static void plan_diagonal(planner *p)
+{
+    aten_finish(p, diagonal_of(p, plan_input(p, 0)));
+}
+
+static void plan_diagonal_scatter(planner *p)
+{
+    const slot *x = plan_input(p, 0), *flat = plan_flatten(p, x);
+    const slot *all = plan_reshape(p, plan_iota(p, flat->shape.dims[0]), &x->shape);
+    const slot *y = plan_scatter_elements(p, flat, plan_flatten(p, diagonal_of(p, all)),
+                                          arg_operand(p, "src", x->dtype), 0, (scatter_params){0});
+    aten_finish(p, plan_reshape(p, y, &x->shape));
 }
 
 /* The strides address the input's storage, so its elements are first put in the order that they
@@ -227,6 +240,7 @@ static void plan_diff(planner *p)
 static const rule RULES[] = {
     MOVEMENT("as_strided.default", plan_as_strided),
     MOVEMENT("diagonal.default", plan_diagonal),
+    MOVEMENT("diagonal_scatter.default", plan_diagonal_scatter),
     MOVEMENT("unfold.default", plan_unfold),
     MOVEMENT("chunk.default", plan_chunk),
     MOVEMENT("flip.default", plan_flip),

@@ -68,7 +68,11 @@ typedef struct pte_slot {
     fb_table stored;
     value_id current; /* NO_VALUE for a literal that nothing has needed as a value. */
     bool is_set;      /* It has been given as an input, or written. */
+    bool has_place;
+    uint32_t place[3]; /* Its memory, and the two halves of its offset there. */
 } pte_slot;
+
+typedef LIST_OF(const char *) pte_names;
 
 typedef struct pte_method {
     pte_program *program;
@@ -76,6 +80,9 @@ typedef struct pte_method {
     fb_vector operators, delegates;
     pte_slot *slots;
     size_t slot_count;
+    pte_names input_names; /* Of the node at hand. */
+    name_map places;       /* The slot that was last written at each. */
+    size_t next_view;      /* Among the nodes, of which some are kept spare for views. */
 } pte_method;
 
 nnprobe_status pte_read_slots(pte_method *t, fb_table plan);
@@ -86,5 +93,13 @@ nnprobe_status pte_write_to(pte_method *t, int64_t index, id_list *list);
 /* Tensors and computed numbers become inputs, and literals attributes such as "arg2". */
 nnprobe_status pte_add_argument(pte_method *t, node *n, size_t position, int64_t index);
 nnprobe_status pte_read_instruction(pte_method *t, fb_table instruction, node *n);
+
+/* views.c */
+#define PTE_VIEW_OP "MemoryView"
+nnprobe_status pte_read_place(pte_method *t, pte_slot *slot);
+nnprobe_status pte_claim_place(pte_method *t, pte_slot *slot);
+/* The value that another slot has put in this one's memory, unless this one shows it already. */
+value_id pte_viewed_value(const pte_method *t, const pte_slot *slot);
+nnprobe_status pte_add_view(pte_method *t, value_id base, value_id view);
 
 #endif

@@ -37,7 +37,8 @@ static nnprobe_status read_chains(pte_method *t, fb_table plan)
     for (size_t i = 0; i < chains.count; i++)
         count += fb_list(r, fb_child_at(r, chains, i), PTE_CHAIN_INSTRUCTIONS, SCHEMA_TABLE).count;
     TRY(r->status);
-    TRY(model_add_nodes(t->program->model, t->graph, count, r->err));
+    TRY(model_add_nodes(t->program->model, t->graph, count + t->slot_count, r->err));
+    t->next_view = count;
     for (size_t i = 0; i < chains.count; i++)
         TRY(read_chain(t, fb_child_at(r, chains, i), &next));
     return NNPROBE_OK;
@@ -68,6 +69,9 @@ static nnprobe_status read_method(pte_program *p, fb_table plan, graph *g)
     TRY_AT(read_ends(&t, plan, PTE_EXECUTION_PLAN_INPUTS, &g->inputs), r->err, "inputs");
     TRY(read_chains(&t, plan));
     TRY_AT(read_ends(&t, plan, PTE_EXECUTION_PLAN_OUTPUTS, &g->outputs), r->err, "outputs");
+    /* The nodes that no view has taken are the last of the model. */
+    p->model->node_count -= g->node_count - t.next_view;
+    g->node_count = t.next_view;
     return NNPROBE_OK;
 }
 

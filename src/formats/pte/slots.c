@@ -74,6 +74,7 @@ nnprobe_status pte_read_slots(pte_method *t, fb_table plan)
         value *v;
         TRY(add_value(t, slot, &v));
         TRY_AT(pte_read_tensor(t->program, slot->stored, v), r->err, "value %zu", i);
+        TRY(pte_read_place(t, slot));
     }
     return r->status;
 }
@@ -96,20 +97,7 @@ static nnprobe_status add_literal_value(pte_method *t, pte_slot *slot)
     return value_add_constant(m, v, (bytes){kept, dtype_size(v->dtype)}, &c, r->err);
 }
 
-static nnprobe_status read_one(pte_method *t, pte_slot *slot, value_id *out)
-{
-    if (slot->current == NO_VALUE)
-        TRY(add_literal_value(t, slot));
-    *out = slot->current;
-    value *v = model_edit_value(t->program->model, slot->current);
-    /* Memory that is read before anything has filled it holds what the last run left. */
-    if (slot->kind == PTE_KIND_TENSOR && !slot->is_set && !v->constant &&
-        shape_count(&v->shape) > 0)
-        v->is_state = true;
-    return NNPROBE_OK;
-}
-
-static nnprobe_status write_one(pte_method *t, pte_slot *slot, value_id *out)
+static nnprobe_status renew(pte_method *t, pte_slot *slot, value_id *out)
 {
     const value *old =
         slot->current == NO_VALUE ? NULL : model_value(t->program->model, slot->current);
@@ -126,6 +114,30 @@ static nnprobe_status write_one(pte_method *t, pte_slot *slot, value_id *out)
     }
     slot->is_set = true;
     *out = slot->current;
+    return NNPROBE_OK;
+}
+
+static nnprobe_status write_one(pte_method *t, pte_slot *slot, value_id *out)
+{
+    TRY(renew(t, slot, out));
+    return pte_claim_place(t, slot);
+}
+
+static nnprobe_status read_one(pte_method *t, pte_slot *slot, value_id *out)
+{
+    if (slot->current == NO_VALUE)
+        TRY(add_literal_value(t, slot));
+    value_id viewed = pte_viewed_value(t, slot);
+    if (viewed != NO_VALUE) {
+        TRY(renew(t, slot, out));
+        return pte_add_view(t, viewed, *out);
+    }
+    *out = slot->current;
+    value *v = model_edit_value(t->program->model, slot->current);
+    /* Memory that is read before anything has filled it holds what the last run left. */
+    if (slot->kind == PTE_KIND_TENSOR && !slot->is_set && !v->constant &&
+        shape_count(&v->shape) > 0)
+        v->is_state = true;
     return NNPROBE_OK;
 }
 
@@ -234,11 +246,17 @@ static nnprobe_status add_literal(pte_method *t, node *n, const char *name, cons
 
 nnprobe_status pte_add_argument(pte_method *t, node *n, size_t position, int64_t index)
 {
+    arena *a = &t->program->model->arena;
     pte_slot *slot;
     TRY(pte_slot_at(t, index, &slot));
-    if (slot->kind == PTE_KIND_TENSOR || holds_tensors(slot) || slot->is_set)
-        return pte_read_from(t, index, &n->inputs);
-    const char *name = arena_format(&t->program->model->arena, "arg%zu", position);
+    const char *name = arena_format(a, "arg%zu", position);
     TRY_ALLOC(name, reader_of(t)->err);
-    return add_literal(t, n, name, slot);
+    if (n->inputs.count == 0)
+        t->input_names = (pte_names){0};
+    bool is_value = slot->kind == PTE_KIND_TENSOR || holds_tensors(slot) || slot->is_set;
+    TRY(is_value ? pte_read_from(t, index, &n->inputs) : add_literal(t, n, name, slot));
+    while (t->input_names.count < n->inputs.count)
+        TRY_ALLOC(LIST_PUSH(a, &t->input_names, name), reader_of(t)->err);
+    n->input_names = t->input_names.items;
+    return NNPROBE_OK;
 }
