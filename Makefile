@@ -6,7 +6,7 @@ DIGITS = examples/digits
 
 export CMAKE_GENERATOR ?= Ninja
 
-.PHONY: all demo test lint format docs bench python clean
+.PHONY: all demo test test-models lint format docs bench python clean
 .NOTPARALLEL:
 
 all:
@@ -25,6 +25,13 @@ test: all python
 	@cmake --build build
 	cd build && ctest --output-on-failure
 	$(VENV)/bin/python -m pytest
+
+test-models: all build/torch/ready
+	build/torch/bin/python -m pytest tests/models $(PYTEST_FLAGS)
+
+build/torch/ready: requirements-models.txt tools/install-torch.sh
+	tools/install-torch.sh build/torch
+	@touch $@
 
 lint: all python
 	@tools/install-packages.sh lint
@@ -53,7 +60,7 @@ bench: all python
 python: $(if $(filter build/venv,$(VENV)),build/venv/ready)
 	@tools/install-packages.sh test
 
-build/venv/ready: $(wildcard requirements-*.txt)
+build/venv/ready: requirements-dev.txt requirements-nodeps.txt
 	@tools/install-packages.sh test
 	python3 -m venv build/venv
 	build/venv/bin/pip install --quiet -r requirements-dev.txt
