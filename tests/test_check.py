@@ -177,6 +177,7 @@ def test_folders_and_unreadable_files(tmp_path):
     assert [f["file"] for f in report["files"]] == [str(cut), str(good)]
     assert [(f["file"], f["code"]) for f in report["findings"]] == [(str(cut), "unreadable-file")]
     assert str(cut) in refusal("check", cut)
+    assert "absent.so" in refusal("check", tmp_path, "--plugin", tmp_path / "absent.so")
     assert "No such file" in refusal("check", good, tmp_path / "absent.onnx")
 
 

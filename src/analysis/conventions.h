@@ -97,7 +97,7 @@ static inline bool operator_has(const conventions *c, const node *n, enum operat
 typedef struct fixed_scale {
     const char *op;
     dtype type;
-    double scale;
+    float scale;
     int64_t zero_point;
     double tolerance; /* Relative. */
     bool is_enforced; /* Otherwise only the specification asks for it. */

@@ -1,6 +1,5 @@
 #include "analysis/check/model_files.h"
 #include "api/handles.h"
-#include "formats/load.h"
 #include "report/check_report.h"
 
 typedef struct check_job {
@@ -39,8 +38,11 @@ static nnprobe_status read_settings(check_job *job, nnprobe_error *err)
 static nnprobe_status add_refusal(check_job *job, const char *path, nnprobe_status status,
                                   nnprobe_error *err)
 {
-    size_t skipped = strlen(path) + strlen(": ");
-    const char *cause = err->message + (strlen(err->message) > skipped ? skipped : 0);
+    /* What does not start with the file's name is about an option. */
+    size_t length = strlen(path);
+    if (strncmp(err->message, path, length) != 0 || strncmp(err->message + length, ": ", 2) != 0)
+        return status;
+    const char *cause = err->message + length + 2;
     finding refusal = {check_rule_of_refusal(cause), SEVERITY_ERROR, .kind = "", .message = cause};
     bool is_ignored = job->settings.is_ignored[refusal.rule];
     if (refusal.rule == CHECK_UNREADABLE_FILE && job->paths.count == 1 && !is_ignored)
@@ -73,7 +75,7 @@ static nnprobe_status check_files(check_job *job, const char *const *paths, size
         model *m;
         nnprobe_status status = nnprobe_model_open(path, job->options, &m, err);
         status = m ? add_model(job, m, err) : add_refusal(job, path, status, err);
-        model_free(m);
+        nnprobe_model_close(m);
         TRY(status);
     }
     check_report_end(&job->report);

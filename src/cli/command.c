@@ -20,7 +20,7 @@ const flag COMMON_FLAGS[] = {
 const char INIT_HELP[] = "The weights, if they are a second file: Caffe2's init net, a .ptd";
 const char SHAPE_HELP[] = "Fix open dimensions, as in x=1x3x224x224 or batch=8. May be repeated";
 
-static const char PLUGIN_HELP[] = "A shared library of custom operators. May be repeated";
+const char PLUGIN_HELP[] = "A shared library of custom operators. May be repeated";
 
 const flag SURVEY_FLAGS[] = {
     {"init", 0, "FILE", INIT_HELP},

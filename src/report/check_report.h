@@ -20,7 +20,7 @@ nnprobe_status check_report_add(check_report *c, const char *path, const model *
                                 const finding_list *findings, nnprobe_error *err);
 void check_report_end(check_report *c);
 
-void report_rule(report *r, check_id rule);
+void report_rule(report *r, check_id id);
 void report_all_rules(report *r);
 
 #endif

@@ -98,7 +98,7 @@ static void check_fixed(checker *c, const node *n)
     const quantization *from = single_scale(c, node_input(n, 0)), *to = single_scale(c, output);
     const fixed_scale *fixed =
         from && to ? fixed_scale_of(c->model, n, from->storage, to->storage) : NULL;
-    if (!fixed || (fabs(to->scales[0] / fixed->scale - 1) <= fixed->tolerance &&
+    if (!fixed || (fabs((double)to->scales[0] / fixed->scale - 1) <= fixed->tolerance &&
                    to->zero_points[0] == fixed->zero_point))
         return;
     bool is_mild = !fixed->is_enforced || format_has(c->conventions, FORMAT_FREE_SCALES);

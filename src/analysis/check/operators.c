@@ -1,6 +1,5 @@
 /* Whether a node's operands fit its operator. */
 #include "analysis/check/checker.h"
-#include "base/numbers.h"
 
 static dtype type_of(const checker *c, value_id id)
 {
@@ -78,37 +77,6 @@ static void check_indices(checker *c, const node *n)
     model_evict(c->model, model_value(c->model, node_input(n, 1)));
 }
 
-/* Where no dialect infers, the declared shapes still tell. */
-static void check_declared_counts(checker *c, const node *n)
-{
-    value_id output = node_first_output(n);
-    shape from = survey_value(c->survey, node_input(n, 0)).shape;
-    shape to = survey_value(c->survey, output).shape;
-    if (!shape_is_known(&from) || !shape_is_known(&to))
-        return;
-    dim before = shape_product(&from, 0, from.rank), after = shape_product(&to, 0, to.rank);
-    if (dims_differ(before, after))
-        found(c, CHECK_INVALID_RESHAPE, (site){n, output},
-              "the shape %s has %lld elements, and cannot become %s, which has %lld",
-              shape_format(&from).text, (long long)before, shape_format(&to).text,
-              (long long)after);
-}
-
-static void check_declared_order(checker *c, const node *n)
-{
-    const attribute *a = node_attribute(n, "perms");
-    shape from = survey_value(c->survey, node_input(n, 0)).shape;
-    if (!a || a->kind != ATTRIBUTE_INTS || from.rank == RANK_UNKNOWN)
-        return;
-    permutation order = {(int)min_size(a->count, MAX_RANK)};
-    for (int i = 0; i < order.rank; i++)
-        order.axes[i] = (int)clamp_int(a->ints[i], INT32_MIN, INT32_MAX);
-    if (a->count != (size_t)from.rank || !permutation_is_valid(&order))
-        found(c, CHECK_INVALID_PERMUTATION, (site){n, node_first_output(n)},
-              "%s is not an order of the axes of the shape %s", permutation_format(&order).text,
-              checker_shape(c, &from));
-}
-
 void check_operands(checker *c, const node *n)
 {
     unsigned habits = convention_of(c->conventions, n)->habits;
@@ -116,14 +84,6 @@ void check_operands(checker *c, const node *n)
     if (!is_mixed && (habits & OP_KEEPS_KIND))
         check_kinds(c, n);
     value_id data = node_input(n, 0);
-    if (data == NO_VALUE || c->usage[data].is_faulty || node_first_output(n) == NO_VALUE)
-        return;
-    if (habits & OP_GATHERS)
+    if ((habits & OP_GATHERS) && data != NO_VALUE && !c->usage[data].is_faulty)
         check_indices(c, n);
-    if (c->model->dialect != DIALECT_NONE)
-        return;
-    if (habits & OP_RESHAPES)
-        check_declared_counts(c, n);
-    if (habits & OP_TRANSPOSES)
-        check_declared_order(c, n);
 }

@@ -165,7 +165,8 @@ const check_rule CHECK_RULES[CHECK_COUNT] = {
         "An operator is neither standard nor defined",
         "The format does not have the operator, the model does not define it, and nnprobe does "
         "not know it. Only a runtime that registers it can run the model.",
-        "Register the operator with your runtime, or export with standard operators."},
+        "Register the operator with your runtime, and with nnprobe by --plugin. Or export with "
+        "standard operators."},
     [CHECK_UNIMPLEMENTED_OPERATOR] = {"unimplemented-operator", RUNNING, SEVERITY_NOTE,
         "nnprobe cannot run a standard operator",
         "This is no defect of the model. The node's results are taken as declared, so fewer rules "
