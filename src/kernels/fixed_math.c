@@ -60,7 +60,8 @@ int32_t fixed_exp(int32_t x, int integer_bits, int bits)
 static int32_t twice_reciprocal(int32_t x, int bits)
 {
     int32_t half = (int32_t)(((int64_t)x + one(bits) + 1) / 2);
-    int32_t estimate = constant(48.0 / 17, 2, bits) + product(half, constant(-32.0 / 17, 2, bits), bits);
+    int32_t estimate =
+        constant(48.0 / 17, 2, bits) + product(half, constant(-32.0 / 17, 2, bits), bits);
     for (int i = 0; i < 3; i++) {
         int32_t error = constant(1, 2, bits) - product(half, estimate, bits);
         estimate += shift_left(product(estimate, error, bits), 2, bits);
@@ -75,7 +76,8 @@ int32_t fixed_reciprocal_of_one_plus(int32_t x, int bits)
 
 int32_t fixed_sigmoid(int32_t x, int integer_bits, int bits)
 {
-    int32_t above = fixed_reciprocal_of_one_plus(fixed_exp(x > 0 ? -x : x, integer_bits, bits), bits);
+    int32_t above =
+        fixed_reciprocal_of_one_plus(fixed_exp(x > 0 ? -x : x, integer_bits, bits), bits);
     return x == 0 ? constant(0.5, 0, bits) : x > 0 ? above : one(bits) - above;
 }
 
@@ -99,8 +101,10 @@ fixed_multiplier fixed_inverse_root(int32_t x)
     int32_t half = fixed_shift_right(x >> 1, 1), estimate = constant(1, 3, 32);
     for (int i = 0; i < 5; i++) {
         int32_t cube = shift_left(product(product(estimate, estimate, 32), estimate, 32), 6, 32);
-        estimate = shift_left(product(constant(1.5, 3, 32), estimate, 32) - product(half, cube, 32), 3, 32);
+        estimate = shift_left(product(constant(1.5, 3, 32), estimate, 32) - product(half, cube, 32),
+                              3, 32);
     }
     estimate = product(estimate, constant(M_SQRT1_2, 0, 32), 32);
-    return exponent > 0 ? (fixed_multiplier){shift_left(estimate, exponent, 32), 0} : (fixed_multiplier){estimate, exponent};
+    return exponent > 0 ? (fixed_multiplier){shift_left(estimate, exponent, 32), 0}
+                        : (fixed_multiplier){estimate, exponent};
 }

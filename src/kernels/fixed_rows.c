@@ -41,7 +41,8 @@ void softmax_bytes(integer_rows rows, double scale, int bits)
         }
         /* The sum is 2^magnitude * (1 + fraction). */
         int zeros = __builtin_clzll(sum | 1), magnitude = 63 - zeros - (31 - SUM_BITS);
-        int32_t reciprocal = fixed_reciprocal_of_one_plus((int32_t)(sum << zeros >> 32 & INT32_MAX), 32);
+        int32_t reciprocal =
+            fixed_reciprocal_of_one_plus((int32_t)(sum << zeros >> 32 & INT32_MAX), 32);
         int shift = magnitude + 31 - bits;
         for (size_t i = 0; i < rows.length; i++)
             x[i] = shift > 31 ? 0 : fixed_shift_right(fixed_high_product(reciprocal, x[i]), shift);
@@ -65,14 +66,17 @@ void softmax_int16(integer_rows rows, double scale)
 {
     const double unit = 1.0 / UINT16_MAX;
     interpolated_table exps, reciprocals;
-    interpolated_table_build(&(tabulated_function){exp_at, NULL, 10 * unit, 2 * unit, INT16_MAX}, &exps);
-    interpolated_table_build(&(tabulated_function){reciprocal_at, NULL, unit, 2 * unit, INT16_MIN}, &reciprocals);
+    interpolated_table_build(&(tabulated_function){exp_at, NULL, 10 * unit, 2 * unit, INT16_MAX},
+                             &exps);
+    interpolated_table_build(&(tabulated_function){reciprocal_at, NULL, unit, 2 * unit, INT16_MIN},
+                             &reciprocals);
     fixed_multiplier m = fixed_multiplier_of((float)scale / (10.0 / UINT16_MAX));
     for (int32_t *x = rows.elements; x < rows.elements + rows.count; x += rows.length) {
         int32_t peak = largest(x, rows.length);
         uint64_t sum = 0;
         for (size_t i = 0; i < rows.length; i++) {
-            x[i] = interpolated_table_at(&exps, (int64_t)fixed_multiply(x[i] - peak, m) + INT16_MAX);
+            x[i] =
+                interpolated_table_at(&exps, (int64_t)fixed_multiply(x[i] - peak, m) + INT16_MAX);
             sum += (uint64_t)x[i];
         }
         int zeros = __builtin_clzll(sum | 2), shift = 63 - zeros;

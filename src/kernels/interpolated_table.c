@@ -29,7 +29,8 @@ void interpolated_table_build(const tabulated_function *f, interpolated_table *o
         double x = fit(f, first + fit(f, i * step)), next = fit(f, first + fit(f, (i + 1) * step));
         double knot = round(stored_at(f, x));
         /* The knot takes on half of the error in the middle of its segment. */
-        double error = round(fit(f, stored_at(f, next) + knot) / 2) - round(stored_at(f, fit(f, x + step / 2)));
+        double error = round(fit(f, stored_at(f, next) + knot) / 2) -
+                       round(stored_at(f, fit(f, x + step / 2)));
         out->knots[i] = saturate(knot - round(error / 2));
     }
     out->knots[TABLE_SEGMENTS] = saturate(round(stored_at(f, last)));

@@ -11,12 +11,14 @@ static integer_rows copy_rows(const op_call *call)
 {
     const tensor *out = &call->outputs[0];
     memcpy(out->data, call->inputs[0].data, tensor_bytes(out));
-    return (integer_rows){out->data, tensor_count(out), (size_t)out->shape.dims[out->shape.rank - 1]};
+    return (integer_rows){out->data, tensor_count(out),
+                          (size_t)out->shape.dims[out->shape.rank - 1]};
 }
 
 static void add_and_saturate(integer_rows rows, int64_t offset, dtype type)
 {
-    loops_for_cpu()->shift_and_clamp(rows.elements, (int32_t)offset, (int32_t)dtype_min(type), (int32_t)dtype_max(type), rows.count);
+    loops_for_cpu()->shift_and_clamp(rows.elements, (int32_t)offset, (int32_t)dtype_min(type),
+                                     (int32_t)dtype_max(type), rows.count);
 }
 
 static nnprobe_status softmax_infer(const op_call *call, nnprobe_error *err)
@@ -25,7 +27,8 @@ static nnprobe_status softmax_infer(const op_call *call, nnprobe_error *err)
     const tensor *x = &call->inputs[0];
     TRY(op_check_axis(0, &x->shape, err));
     if (p->result != x->dtype && p->result != DTYPE_INT16)
-        return error_unsupported(err, "softmax from %s to %s is not supported", dtype_name(x->dtype), dtype_name(p->result));
+        return error_unsupported(err, "softmax from %s to %s is not supported",
+                                 dtype_name(x->dtype), dtype_name(p->result));
     if (!(p->input_scale >= 0))
         return error_invalid(err, "the input scale times beta is %g", p->input_scale);
     return op_result(call, p->result, &x->shape);
@@ -67,7 +70,7 @@ static nnprobe_status l2_compute(const op_call *call, dtype original, nnprobe_er
 {
     (void)err;
     integer_rows rows = copy_rows(call);
-    add_and_saturate(rows, -(int64_t)*(const int32_t *)call->params, DTYPE_INT16);
+    add_and_saturate(rows, -(int64_t) * (const int32_t *)call->params, DTYPE_INT16);
     l2_normalize_bytes(rows, original == DTYPE_INT8);
     add_and_saturate(rows, dtype_min(original) + 128, original);
     return NNPROBE_OK;

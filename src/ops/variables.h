@@ -1,4 +1,5 @@
-/* Variables that nodes assign and read during a run. A handle is one int32: the variable's number. */
+/* Variables that nodes assign and read during a run. A handle is one int32: the variable's number.
+ */
 #ifndef OPS_VARIABLES_H
 #define OPS_VARIABLES_H
 

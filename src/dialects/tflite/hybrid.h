@@ -8,12 +8,15 @@
 
 static inline bool is_hybrid(const slot *x, const slot *weights)
 {
-    return x->dtype == DTYPE_FLOAT32 && (weights->dtype == DTYPE_INT8 || weights->dtype == DTYPE_INT4 || weights->dtype == DTYPE_INT2);
+    return x->dtype == DTYPE_FLOAT32 &&
+           (weights->dtype == DTYPE_INT8 || weights->dtype == DTYPE_INT4 ||
+            weights->dtype == DTYPE_INT2);
 }
 
 /* The float result, without a bias. `conv` has its channels last. */
-const slot *plan_hybrid_conv(planner *p, const conv_params *conv, const slot *x, const slot *weights,
-                             const quantization *weight_scales, bool asymmetric);
+const slot *plan_hybrid_conv(planner *p, const conv_params *conv, const slot *x,
+                             const slot *weights, const quantization *weight_scales,
+                             bool asymmetric);
 /* The real values that x has after that quantization. */
 const slot *plan_coarsened(planner *p, const slot *x, bool asymmetric);
 

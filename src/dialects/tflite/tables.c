@@ -25,7 +25,8 @@ static double float_function(const void *context, double at)
     case UNARY_SIGMOID: return 1 / (1 + expf(-x));
     case UNARY_TANH: return tanhf(x);
     case UNARY_EXP: return expf(x);
-    case UNARY_LOG: return x > 0 ? logf(x) : (float)(dtype_min(t->out.dtype) - t->out.zero) * t->out.scale;
+    case UNARY_LOG:
+        return x > 0 ? logf(x) : (float)(dtype_min(t->out.dtype) - t->out.zero) * t->out.scale;
     case UNARY_RSQRT: return x > 0 ? 1 / sqrtf(x) : INT16_MAX * t->out.scale;
     case UNARY_ELU: return x < 0 ? expm1f(x) : x;
     case UNARY_GELU: return 0.5F * x * erfcf(x * (float)-M_SQRT1_2);
@@ -62,7 +63,8 @@ static int64_t rsqrt_entry(const table_spec *t, int32_t x)
         return INT32_MAX;
     fixed_multiplier root = fixed_inverse_root(x);
     root.exponent += HEADROOM;
-    fixed_multiplier scale = fixed_multiplier_of(ldexp(1.0 / (sqrtf(t->in.scale) * t->out.scale), -HEADROOM));
+    fixed_multiplier scale =
+        fixed_multiplier_of(ldexp(1.0 / (sqrtf(t->in.scale) * t->out.scale), -HEADROOM));
     return fixed_multiply(fixed_multiply(1, root), scale);
 }
 
@@ -84,7 +86,8 @@ static int64_t hard_swish_entry(const table_spec *t, int32_t x)
     fixed_multiplier to_gate = fixed_multiplier_of(fine_scale / (3.0F / 32768));
     int64_t fine = saturate_short(x * INT64_C(128)), gate;
     if (to_gate.exponent > 0)
-        gate = saturate_short(2 * short_product(saturate_short(fine * (1 << (to_gate.exponent - 1))), to_gate));
+        gate = saturate_short(
+            2 * short_product(saturate_short(fine * (1 << (to_gate.exponent - 1))), to_gate));
     else
         gate = fixed_shift_right((int32_t)short_product(fine, to_gate), -to_gate.exponent);
     int64_t gated = (gate + (1 << 15)) / 2 * short_product(fine, to_output) / (1 << 15);
@@ -109,7 +112,8 @@ static int64_t squashing_input(const table_spec *t, int32_t x)
     int shift = 0;
     for (; ldexp(factor, shift) <= INT16_MAX / 2.0 && shift <= 30; shift++)
         continue;
-    return (x * (int64_t)fmin(ldexp(factor, shift), INT32_MAX) + (INT64_C(1) << shift >> 1)) >> shift;
+    return (x * (int64_t)fmin(ldexp(factor, shift), INT32_MAX) + (INT64_C(1) << shift >> 1)) >>
+           shift;
 }
 
 /* The int16 sigmoid and tanh share one table, since tanh(x) = 2 * sigmoid(2x) - 1. */
@@ -155,12 +159,16 @@ bool finish_by_table(planner *p, const unary_params *f)
     if (!entry || (!is_byte && t.in.dtype != DTYPE_INT16))
         return false;
     if (entry == interpolated_entry)
-        interpolated_table_build(&(tabulated_function){float_function, &t, t.in.scale, t.out.scale, t.in.zero, true}, &t.segments);
+        interpolated_table_build(
+            &(tabulated_function){float_function, &t, t.in.scale, t.out.scale, t.in.zero, true},
+            &t.segments);
     int32_t least = (int32_t)dtype_min(t.in.dtype), count = 1 << dtype_bits(t.in.dtype);
     int32_t *entries = PLAN_NEW(p, int32_t, (size_t)count);
     for (int32_t i = 0; entries && i < count; i++)
-        entries[i] = (int32_t)clamp_int(t.out.zero + entry(&t, least + i - t.in.zero), dtype_min(t.out.dtype), dtype_max(t.out.dtype));
-    const slot *table = plan_cast(p, plan_literal(p, DTYPE_INT32, SHAPE(count), entries), t.out.dtype);
+        entries[i] = (int32_t)clamp_int(t.out.zero + entry(&t, least + i - t.in.zero),
+                                        dtype_min(t.out.dtype), dtype_max(t.out.dtype));
+    const slot *table =
+        plan_cast(p, plan_literal(p, DTYPE_INT32, SHAPE(count), entries), t.out.dtype);
     finish(p, 0, PLAN_PLAIN_STEP(p, &op_lookup, plan_input(p, 0), table));
     return true;
 }
