@@ -209,7 +209,7 @@ const slot *plan_einsum(planner *p, const char *equation, const slot *const *ope
 {
     /* Evaluating a plan ahead of time recurses along its chain of steps. */
     enum { MAX_OPERANDS = 32 };
-    term terms[MAX_OPERANDS];
+    term terms[MAX_OPERANDS] = {0};
     plan_supports(p, count > 0 && count <= MAX_OPERANDS, "it has %zu operands", count);
     const char *at = equation;
     for (size_t i = 0; i < count && plan_require(p, operands[i], "input %zu is missing", i); i++) {

@@ -116,7 +116,7 @@ static int_list read_mixed(planner *p, const char *name, const attribute *words)
         if (plan_require(p, one.count == 1, "the argument \"%s\" must hold integers", name))
             items[i] = one.items[0];
     }
-    return plan_ok(p) ? (int_list){items, words->count} : (int_list){0};
+    return items && plan_ok(p) ? (int_list){items, words->count} : (int_list){0};
 }
 
 int_list arg_dims(planner *p, const char *name)
