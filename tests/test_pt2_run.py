@@ -109,3 +109,36 @@ def test_an_unknown_operator_is_refused_by_name(stages, tmp_path):
         program["graph_module"]["graph"]["nodes"][3]["target"] = "torch.ops.mine.relu.default"
 
     assert "mine.relu.default" in refusal("run", changed_program(stages, tmp_path, rename))
+
+
+def plain_node(target, outputs=(), **arguments):
+    inputs = [{"name": name, "arg": argument} for name, argument in arguments.items()]
+    return {"target": target, "inputs": inputs, "outputs": list(outputs), "metadata": {}}
+
+
+@pytest.mark.parametrize("op", ["sym_constrain_range", "sym_constrain_range_for_size"])
+@pytest.mark.parametrize(("size", "status"), [(3, 0), (4, 2), (0, 2)])
+def test_range_assertions_of_older_releases(stages, tmp_path, op, size, status):
+    bounds = {"size": {"as_int": size}, "min": {"as_int": 1}, "max": {"as_int": 3}}
+    node = plain_node(f"torch.ops.aten.{op}.default", **bounds)
+    model = changed_program(
+        stages, tmp_path, lambda p: p["graph_module"]["graph"]["nodes"].append(node)
+    )
+    assert ("assertion fails" in nnprobe("run", model, status=status).stderr) == (status == 2)
+
+
+@pytest.mark.parametrize(("other", "status"), [(2, 0), (1, 2)])
+def test_an_assertion_that_two_numbers_differ(stages, tmp_path, other, status):
+    same, differ = ({"as_sym_bool": {"as_name": name}} for name in ("same", "differ"))
+
+    def extend(program):
+        graph = program["graph_module"]["graph"]
+        graph["sym_bool_values"] = {"same": {}, "differ": {}}
+        graph["nodes"] += [
+            plain_node("_operator.eq", [same], a={"as_int": 1}, b={"as_int": other}),
+            plain_node("torch.sym_not", [differ], a=same),
+            plain_node("torch.ops.aten._assert_scalar.default", self=differ),
+        ]
+
+    result = nnprobe("run", changed_program(stages, tmp_path, extend), status=status)
+    assert ("assertion fails" in result.stderr) == (status == 2)

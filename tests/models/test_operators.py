@@ -160,3 +160,11 @@ def test_refusals(function, message, tmp_path):
     inputs = (normal(2, 3),)
     model = save_pt2(tmp_path / "model.pt2", Function(function), inputs)
     assert message in refusal("run", model, "-i", save_inputs(model, inputs))
+
+
+def test_circle_nearest_neighbor(tmp_path):
+    """TICO's eager version rejects the two sizes that its own exports hold."""
+    x = normal(1, 3, 4, 2)
+    module = Function(lambda t: torch.ops.circle_custom.resize_nearest_neighbor(t, [6, 8]))
+    expected = F.interpolate(x.permute(0, 3, 1, 2), (6, 8)).permute(0, 2, 3, 1)
+    assert_matches(save_pt2(tmp_path / "model.pt2", module, (x,)), (x,), [expected])

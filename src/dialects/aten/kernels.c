@@ -177,6 +177,7 @@ static const portable_kernel PORTABLE_KERNELS[] = {
     {"aten::sinh.out", "aten.sinh.default", "self"},
     {"aten::slice_copy.Tensor_out", "aten.slice.Tensor", "self dim start end step"},
     {"aten::slice_scatter.out", "aten.slice_scatter.default", "self src dim start end step"},
+    {"aten::sort.values", "aten.sort.default", "self dim descending"},
     {"aten::split_copy.Tensor_out", "aten.split.Tensor", "self split_size dim"},
     {"aten::split_with_sizes_copy.out", "aten.split_with_sizes.default", "self split_sizes dim"},
     {"aten::sqrt.out", "aten.sqrt.default", "self"},
