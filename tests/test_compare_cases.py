@@ -300,3 +300,35 @@ def test_a_dropped_relu_that_max_pooling_mostly_hides(compare):
         lambda net, x: build(net, x, net.rounded(conv(net, x, W1), 0.04, out="a"), net.rounded),
     )
     assert blamed(result) == [("a", "missing-op")]
+
+
+HEAVY_WEIGHTS, HEAVY_INPUT = RNG.normal(size=(512, 512)) / 23, [80, 512]
+
+
+def test_the_local_error_of_a_heavy_layer_leaves_out_input_rounding(compare):
+    x = np.float32(RNG.normal(size=(24, *HEAVY_INPUT)))
+    result = compare(
+        lambda net, x: net.MatMul(x, HEAVY_WEIGHTS),
+        lambda net, x: net.rounded(net.MatMul(net.rounded(x, 0.05), HEAVY_WEIGHTS), 0.05),
+        shape=HEAVY_INPUT,
+        samples=x,
+    )
+    exact = (np.round(x / 0.05) * 0.05) @ HEAVY_WEIGHTS
+    error = np.round(exact / 0.05) * 0.05 - exact
+    expected = 10 * np.log10(np.sum(exact**2) / np.sum(error**2))
+    assert result["pairs"][1]["local_sqnr_db"] == pytest.approx(expected, abs=0.1)
+    assert result["pairs"][1]["cumulative_sqnr_db"] == pytest.approx(expected - 3, abs=0.2)
+
+
+def test_a_fault_in_a_heavy_layer_that_only_a_late_sample_shows(compare):
+    samples = RNG.normal(size=(12, *HEAVY_INPUT))
+    samples[:10, :, 0] = 0
+    wrong = HEAVY_WEIGHTS.copy()
+    wrong[0] += 0.5
+    result = compare(
+        lambda net, x: net.MatMul(x, HEAVY_WEIGHTS),
+        lambda net, x: net.rounded(net.MatMul(net.rounded(x, 0.05), wrong), 0.05, out="a"),
+        shape=HEAVY_INPUT,
+        samples=samples,
+    )
+    assert blamed(result) == [("a", "weights")]

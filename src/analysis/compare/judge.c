@@ -20,13 +20,14 @@ static agreement agreement_of(const error_sums *sums)
 static error_split split_of(const pair_stats *s)
 {
     double count = fmax((double)s->stored.count, 1);
+    double local_count = fmax((double)s->local.count, 1);
     double unexplained = s->residual.error - s->result_rounding - s->inner_rounding;
-    return (error_split){.input_rounding = sqrt(s->inherited.error / count),
-                         .weight_rounding = sqrt(s->inner_rounding / count),
+    return (error_split){.input_rounding = sqrt(s->inherited.error / local_count),
+                         .weight_rounding = sqrt(s->inner_rounding / local_count),
                          .output_rounding =
                              sqrt(fmax(s->stored.error - s->clipped.error, 0) / count),
                          .clipping = sqrt(s->clipped.error / count),
-                         .residual = sqrt(fmax(unexplained, 0) / count)};
+                         .residual = sqrt(fmax(unexplained, 0) / local_count)};
 }
 
 static bool is_float32_rounding(const pairing *p, const pair *x, const pair_stats *s)
@@ -101,12 +102,13 @@ static nnprobe_status diagnose(const pairing *p, const pair_stats *stats, size_t
 static nnprobe_status add_pair(const pairing *p, const pair *x, const pair_stats *s, severity worst,
                                comparison *c, nnprobe_error *err)
 {
+    error_sums local = pair_stats_local(s);
     compared_pair row = {.reference = x->shadow.target,
                          .candidate = x->own.target,
                          .node = x->own.main_node,
                          .reference_node = x->shadow.main_node,
                          .transpose = x->map,
-                         .local = agreement_of(&s->local),
+                         .local = agreement_of(&local),
                          .cumulative = agreement_of(&s->cumulative),
                          .clipped_share =
                              (double)s->clipped_count / fmax((double)s->stored.count, 1),

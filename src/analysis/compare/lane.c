@@ -138,6 +138,41 @@ static nnprobe_status measure_storing(lane *l, const pair *x, const tensor *trut
     return NNPROBE_OK;
 }
 
+/* Running the reference's layer a second time is the dearest part of a comparison. For a heavy
+ * layer, later samples first try the untouched reference's result in its place, with an allowance
+ * for the rounding of the source. Only if that disagrees is the layer run. */
+enum { UNSCREENED_SAMPLES = 4, HEAVY_LAYER_MACS = 1 << 24 };
+
+/* The figures of the one source of a heavy layer, or NULL for any other pair. */
+static const pair_stats *heavy_layer_source(const lane *l, const pair *x)
+{
+    const pairing *p = l->schedule->pairing;
+    const node *layer = x->own.last_layer;
+    if (!layer || x->own.layer_count != 1 || x->own.leaves.count != 1 ||
+        x->shadow.leaves.count != 1 ||
+        p->candidate->facts.nodes[layer->serial].macs < HEAVY_LAYER_MACS ||
+        rounding_is_reduced(p->reference, &x->shadow))
+        return NULL;
+    const pair *source = pairing_source(p, x->own.leaves.items[0]);
+    return source && l->stats[source->index].stored.count > 0 ? &l->stats[source->index] : NULL;
+}
+
+static nnprobe_status screen(const pairing *p, const pair *x, const real_views *v,
+                             double source_loss, arena *a, pair_stats *s, nnprobe_error *err)
+{
+    const constant_rounding *weights = &p->candidate->constant_rounding[x->own.last_layer->index];
+    region_result stand_in = {v->truth};
+    stand_in.budget.absolute = source_loss * (double)weights->depth * weights->weight_energy;
+    pair_stats trial;
+    TRY(pair_stats_create(p, x, a, &trial, err));
+    TRY(pair_stats_measure(p, x, &v->own, &stand_in, &trial, err));
+    if (pair_stats_excess(&trial) <= 1) {
+        s->screened = trial.local;
+        s->screened_source_loss = source_loss;
+    }
+    return NNPROBE_OK;
+}
+
 static nnprobe_status measure_pair(lane *l, const pair *x, real_views *v, arena *a, pair_stats *s,
                                    nnprobe_error *err)
 {
@@ -161,15 +196,26 @@ static nnprobe_status measure_pair(lane *l, const pair *x, real_views *v, arena 
     }
 
     TRY(local_run_own(&l->local, &x->own, &l->tapes, a, &v->own, err));
-    TRY(local_run_shadow(&l->local, x, &v->own, &l->tapes, a, &v->shadow, err));
     if (tensor_count(&v->own.real) != count)
         return error_unsupported(err, "its size depends on its values");
+    const pair_stats *source = heavy_layer_source(l, x);
+    if (source) {
+        double loss = source->stored.error / (double)source->stored.count;
+        /* Clipping in the source is not independent noise. */
+        if (l->may_screen && source->clipped.error <= source->stored.error / 2)
+            TRY(screen(p, x, v, loss, a, s, err));
+        if (s->screened.count > 0)
+            return NNPROBE_OK;
+        s->local_source_loss = loss;
+    }
+    TRY(local_run_shadow(&l->local, x, &v->own, &l->tapes, a, &v->shadow, err));
     error_sums_add(&s->inherited, v->truth.data, v->shadow.real.data, count);
     return pair_stats_measure(p, x, &v->own, &v->shadow, s, err);
 }
 
-nnprobe_status lane_measure(lane *l, const sample *s, nnprobe_error *err)
+nnprobe_status lane_measure(lane *l, const sample *s, size_t number, nnprobe_error *err)
 {
+    l->may_screen = number >= UNSCREENED_SAMPLES;
     const pairing *p = l->schedule->pairing;
     tape_start(&l->tapes.reference, s->reference);
     tape_start(&l->tapes.candidate, s->candidate);

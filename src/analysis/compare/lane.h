@@ -23,6 +23,7 @@ typedef struct lane {
     const schedule *schedule;
     local_run local;
     sample_tapes tapes;
+    bool may_screen;
     pair_stats *stats; /* By pair: of the last sample. */
 } lane;
 
@@ -30,6 +31,7 @@ typedef struct lane {
 nnprobe_status lane_create(const schedule *s, thread_pool *pool, arena *a, lane *out,
                            nnprobe_error *err);
 void lane_free(lane *l);
-nnprobe_status lane_measure(lane *l, const sample *s, nnprobe_error *err);
+/* `number` counts the samples from 0. */
+nnprobe_status lane_measure(lane *l, const sample *s, size_t number, nnprobe_error *err);
 
 #endif

@@ -5,6 +5,7 @@
 #include "analysis/compare/region.h"
 
 typedef struct pair {
+    size_t index; /* In the pairing. */
     /* The candidate's nodes since its last paired tensors, which are this pair's sources. */
     region own;
     /* The reference's nodes since the partners of those sources. */

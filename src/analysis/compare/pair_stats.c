@@ -67,6 +67,9 @@ void pair_stats_merge(pair_stats *s, const pair_stats *more)
 {
     error_sums_merge(&s->local, &more->local);
     error_sums_merge(&s->residual, &more->residual);
+    error_sums_merge(&s->screened, &more->screened);
+    s->local_source_loss += more->local_source_loss;
+    s->screened_source_loss += more->screened_source_loss;
     error_sums_merge(&s->cumulative, &more->cumulative);
     error_sums_merge(&s->inherited, &more->inherited);
     error_sums_merge(&s->stored, &more->stored);
@@ -87,6 +90,19 @@ void pair_stats_merge(pair_stats *s, const pair_stats *more)
 static double ratio(double amount, double allowed)
 {
     return amount > 0 ? amount / allowed : 0;
+}
+
+error_sums pair_stats_local(const pair_stats *s)
+{
+    /* Rounding errors are independent, so their energies add. A layer passes on its source's in
+     * the proportion that the other samples have shown. */
+    error_sums all = s->local, screened = s->screened;
+    double inherited = s->local_source_loss > 0
+                           ? s->inherited.error * s->screened_source_loss / s->local_source_loss
+                           : 0;
+    screened.error = fmax(screened.error - inherited, screened.error / 10);
+    error_sums_merge(&all, &screened);
+    return all;
 }
 
 double pair_stats_excess(const pair_stats *s)

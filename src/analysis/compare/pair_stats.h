@@ -24,6 +24,12 @@ typedef struct pair_stats {
     double *channel_allowances; /* Inner rounding, and what is too small to matter. */
     channel_fit *fits;          /* Only from samples that disagree. */
 
+    /* Samples on which the reference's region was not run again (see lane.c): the candidate's
+     * result against the untouched reference, which includes the effect of rounding the source. */
+    error_sums screened;
+    /* The mean square loss of storing the source, summed over the samples of each kind. */
+    double local_source_loss, screened_source_loss;
+
     error_sums cumulative;
     error_sums inherited; /* The effect on the reference of rounding the sources. */
     /* The reference's tensor against itself as the candidate would store it, and clip it. */
@@ -48,6 +54,8 @@ typedef struct region_result {
 nnprobe_status pair_stats_measure(const pairing *p, const pair *x, const region_result *own,
                                   const region_result *shadow, pair_stats *s, nnprobe_error *err);
 
+/* The local error over all samples, screened ones too. */
+error_sums pair_stats_local(const pair_stats *s);
 /* The residual over the most that rounding explains: above 1, the pair disagrees. */
 double pair_stats_excess(const pair_stats *s);
 /* The share of the residual that a shift of each channel explains, or a shift and a gain. */

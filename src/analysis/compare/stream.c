@@ -65,7 +65,7 @@ static void run_lane(void *context, size_t index, size_t worker)
             s->started = s->total;
         pthread_mutex_unlock(&s->lock);
         if (status == NNPROBE_OK)
-            status = lane_measure(&s->lanes[index], &s->current[index], &err);
+            status = lane_measure(&s->lanes[index], &s->current[index], number, &err);
         pthread_mutex_lock(&s->lock);
         merge_in_turn(s, &s->lanes[index], number, status, &err);
         /* Worker 0 is the caller's thread, the only one that its callback expects. */

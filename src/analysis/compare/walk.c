@@ -6,7 +6,7 @@
 /* The walk keeps all of the reference's activations for each sample that it tries. */
 static size_t affordable_probes(const flow *reference)
 {
-    const size_t budget = (size_t)128 << 20;
+    const size_t budget = (size_t)64 << 20;
     size_t per_sample = 1;
     for (size_t i = 0; i < reference->sites.count; i++) {
         const value_facts *site = flow_facts(reference, reference->sites.items[i]);
@@ -68,6 +68,7 @@ static nnprobe_status keep_pair(walk *w, const pair *found, const pair *runner_u
     pairing *p = w->pairing;
     pair *kept;
     TRY(copy_pair(&p->arena, found, &kept, err));
+    kept->index = p->pairs.count;
     if (runner_up)
         TRY(copy_pair(&p->arena, runner_up, &kept->runner_up, err));
     TRY_ALLOC(LIST_PUSH(&p->arena, &p->pairs, kept), err);
