@@ -4,7 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { CACHE_LINE = 64 };
+/* Vector loads in BLIS may pass the end of a result. */
+enum { CACHE_LINE = 64, READABLE_TAIL = 16 };
 
 struct tensor_storage {
     atomic_size_t owners;
@@ -35,7 +36,7 @@ nnprobe_status tensor_new(dtype type, const shape *s, tensor *out, nnprobe_error
     TRY(check_layout(type, s, err));
     size_t size = shape_count(s) * dtype_size(type);
     struct tensor_storage *storage =
-        exceeds_memory(size) ? NULL : malloc(sizeof *storage + CACHE_LINE + size);
+        exceeds_memory(size) ? NULL : malloc(sizeof *storage + CACHE_LINE + size + READABLE_TAIL);
     if (!storage)
         return error_limit(err, "out of memory for a %s tensor of %s (%zu bytes)", dtype_name(type),
                            shape_format(s).text, size);

@@ -37,15 +37,59 @@ static void clear(const gemm_problem *p)
              (dim_t)p->depth, &(real){1}, BLIS_MATRIX(p->a), BLIS_MATRIX(p->b),       \
              &(real){p->accumulates}, BLIS_MATRIX(p->c))
 
+/* out[count] (+)= m[count, depth] * vector[depth]. */
+#define BLIS_GEMV(function, real)                                                             \
+    function(BLIS_NO_TRANSPOSE, BLIS_NO_CONJUGATE, (dim_t)count, (dim_t)p->depth, &(real){1}, \
+             BLIS_MATRIX(m), vector, 1, &(real){p->accumulates}, out, (inc_t)out_stride)
+
+static void multiply_vector(const gemm_problem *p, matrix m, size_t count, void *vector, void *out,
+                            size_t out_stride)
+{
+    if (p->dtype == DTYPE_FLOAT32)
+        BLIS_GEMV(bli_sgemv, float);
+    else
+        BLIS_GEMV(bli_dgemv, double);
+}
+
+/* Where both operands run along the depth, BLIS 0.9 takes three rows or columns at a time, and for
+ * a single one left over it reads a second, which may lie past the end of the memory. So that one
+ * is multiplied here, and taken out of the problem. */
+static void peel_leftovers(gemm_problem *p)
+{
+    if (p->a.column_stride != 1 || p->b.row_stride != 1)
+        return;
+    if (p->rows % 3 == 1) {
+        p->rows--;
+        multiply_vector(p, (matrix){p->b.data, p->b.column_stride, 1}, p->columns,
+                        element(p, &p->a, p->rows, 0), element(p, &p->c, p->rows, 0),
+                        p->c.column_stride);
+    }
+    if (p->columns % 3 == 1 && p->rows > 0) {
+        p->columns--;
+        multiply_vector(p, p->a, p->rows, element(p, &p->b, 0, p->columns),
+                        element(p, &p->c, 0, p->columns), p->c.row_stride);
+    }
+}
+
+static void gemm_floats(gemm_problem problem)
+{
+    const gemm_problem *p = &problem;
+    peel_leftovers(&problem);
+    if (p->rows == 0 || p->columns == 0)
+        return;
+    if (p->dtype == DTYPE_FLOAT32)
+        BLIS_GEMM(bli_sgemm, float);
+    else
+        BLIS_GEMM(bli_dgemm, double);
+}
+
 void gemm(const gemm_problem *p)
 {
     if (p->rows == 0 || p->columns == 0 || p->depth == 0) {
         if (!p->accumulates)
             clear(p);
-    } else if (p->dtype == DTYPE_FLOAT32) {
-        BLIS_GEMM(bli_sgemm, float);
-    } else if (p->dtype == DTYPE_FLOAT64) {
-        BLIS_GEMM(bli_dgemm, double);
+    } else if (dtype_is_float(p->dtype)) {
+        gemm_floats(*p);
     } else {
         gemm_integers(p);
     }

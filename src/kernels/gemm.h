@@ -9,7 +9,8 @@ typedef struct matrix {
     size_t row_stride, column_stride;
 } matrix;
 
-/* c[rows, columns] = a[rows, depth] * b[depth, columns], plus c's old value if `accumulates`. */
+/* c[rows, columns] = a[rows, depth] * b[depth, columns], plus c's old value if `accumulates`.
+ * BLIS may read a few bytes past the end of c, which tensor_new allows for. */
 typedef struct gemm_problem {
     dtype dtype; /* float32, float64, or int64, which wraps. */
     size_t rows, columns, depth;
