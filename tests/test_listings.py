@@ -146,3 +146,9 @@ def test_every_shared_model_is_described(shared):
         assert len(tensors) == info["tensor_count"], path
         for command in ("info", "nodes", "tensors"):
             assert max(map(len, nnprobe(command, path).stdout.splitlines())) <= 100, path
+
+
+def test_a_glob_picks_dotted_operators(stages):
+    report = nnprobe_json("nodes", stages / "linear/quantized/model.pt2", "op:fake_quantize*")
+    kinds = [node["op"].split(".")[1] for node in report["nodes"]]
+    assert kinds == [f"fake_quantize_per_{kind}_affine" for kind in ("tensor", "channel", "tensor")]

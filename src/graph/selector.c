@@ -63,14 +63,16 @@ static bool name_matches(const selector *s, const char *name, size_t index)
     }
 }
 
-/* The whole operator or one of its dotted parts, so that "conv2d" picks aten.conv2d.default. */
+/* The operator from any of its dotted parts on, so that "conv2d" and "conv*" both pick
+ * aten.conv2d.default. */
 static bool op_matches(const char *pattern, const char *op)
 {
     size_t length = strlen(pattern);
     for (const char *part = op; part; part = strchr(part, '.'), part += part != NULL)
-        if (strncasecmp(part, pattern, length) == 0 && (part[length] == '.' || !part[length]))
+        if ((strncasecmp(part, pattern, length) == 0 && (part[length] == '.' || !part[length])) ||
+            fnmatch(pattern, part, FNM_NOESCAPE | FNM_CASEFOLD) == 0)
             return true;
-    return fnmatch(pattern, op, FNM_NOESCAPE | FNM_CASEFOLD) == 0;
+    return false;
 }
 
 /* Exporters write a module's path into names with slashes or dots. */
