@@ -34,8 +34,8 @@ typedef struct error_split {
 
 typedef struct compared_pair {
     value_id reference, candidate;
-    const node *node, *reference_node; /* NULL for an input. */
-    permutation transpose;             /* Of the reference's tensor; rank 0 for none. */
+    const node *node;      /* NULL for an input. */
+    permutation transpose; /* Of the reference's tensor; rank 0 for none. */
     agreement local, cumulative;
     double clipped_share;
     error_split split;

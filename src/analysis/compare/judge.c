@@ -106,7 +106,7 @@ static nnprobe_status add_pair(const pairing *p, const pair *x, const pair_stats
     compared_pair row = {.reference = x->shadow.target,
                          .candidate = x->own.target,
                          .node = x->own.main_node,
-                         .reference_node = x->shadow.main_node,
+
                          .transpose = x->map,
                          .local = agreement_of(&local),
                          .cumulative = agreement_of(&s->cumulative),
@@ -137,26 +137,18 @@ static nnprobe_status judge_pair(const pairing *p, const pair_stats *stats, size
     return add_pair(p, p->pairs.items[index], &stats[index], d.severity, c, err);
 }
 
-static bool is_paired_with_output(const pairing *p, value_id id)
-{
-    const pair *x = p->by_candidate[id];
-    return x && p->reference->values[x->shadow.target].is_output;
-}
-
 static nnprobe_status add_outputs(const pairing *p, const pair_stats *stats, comparison *c,
                                   nnprobe_error *err)
 {
     const id_list *outputs = &c->candidate->main->outputs;
     for (size_t i = 0; i < outputs->count; i++) {
-        size_t index = 0;
-        if (!is_paired_with_output(p, outputs->items[i]))
+        const pair *x = p->by_candidate[outputs->items[i]];
+        if (!x || !p->reference->values[x->shadow.target].is_output)
             continue;
-        while (p->pairs.items[index]->own.target != outputs->items[i])
-            index++;
-        const pair_stats *s = &stats[index];
-        compared_output row = {
-            p->pairs.items[index]->shadow.target, outputs->items[i], agreement_of(&s->cumulative),
-            s->top1_rows ? (double)s->top1_agreeing / (double)s->top1_rows : NAN};
+        const pair_stats *s = &stats[x->index];
+        compared_output row = {x->shadow.target, x->own.target, agreement_of(&s->cumulative),
+                               s->top1_rows ? (double)s->top1_agreeing / (double)s->top1_rows
+                                            : NAN};
         TRY_ALLOC(LIST_PUSH(&c->arena, &c->outputs, row), err);
     }
     return NNPROBE_OK;
