@@ -4,7 +4,7 @@
 static bool comes_quantized(const survey *s, value_id id)
 {
     const node *producer = model_value(s->model, id)->producer;
-    bool is_converted = producer && survey_node(s, producer)->traits.role == ROLE_CONVERT &&
+    bool is_converted = producer && survey_node(s, producer)->traits->role == ROLE_CONVERT &&
                         node_input(producer, 0) != NO_VALUE;
     return survey_value(s, id).quantization ||
            (is_converted && survey_value(s, node_input(producer, 0)).quantization);
@@ -31,9 +31,11 @@ static void advise_on_float_islands(const survey *s, notebook *advice)
 {
     size_t counts[IN_FLOAT + 1] = {0};
     const node *first = NULL;
+    if (!s->facts.has_quantization)
+        return;
     for (const node *n = s->graph->nodes; n < s->graph->nodes + s->graph->node_count; n++) {
         const node_facts *known = survey_node(s, n);
-        if (!known->is_planned || known->traits.role != ROLE_COMPUTE)
+        if (!known->is_planned || known->traits->role != ROLE_COMPUTE)
             continue;
         arithmetic kind = arithmetic_of(s, n);
         if (counts[kind]++ == 0 && kind == IN_FLOAT)

@@ -51,22 +51,34 @@ static int by_bytes(const void *left, const void *right)
                                 : strcmp(a->type, b->type);
 }
 
+/* False if each constant lies after the one before, as in most files. */
+static bool may_share_data(const model *m)
+{
+    uintptr_t last = 0;
+    for (size_t id = 0; id < m->values.count; id++) {
+        const constant *c = m->values.items[id]->constant;
+        if (!c || c->stored.size == 0)
+            continue;
+        if ((uintptr_t)c->stored.data <= last)
+            return true;
+        last = (uintptr_t)c->stored.data;
+    }
+    return false;
+}
+
 static nnprobe_status count_parameters(survey *s, graph_cost *cost, nnprobe_error *err)
 {
     const model *m = s->model;
-    size_t constant_count = 0;
-    for (size_t id = 0; id < m->values.count; id++)
-        constant_count += m->values.items[id]->constant != NULL;
+    bool may_repeat = may_share_data(m);
     name_map seen = {0};
-    TRY_ALLOC(name_map_reserve(&seen, &s->arena, constant_count), err);
     for (size_t id = 0; id < m->values.count; id++) {
         const value *v = m->values.items[id];
         if (!v->constant || (s->graph != m->main && v->owner != s->graph))
             continue;
         const bytes *data = &v->constant->stored;
         size_t known = seen.count;
-        TRY_ALLOC(name_map_put(&seen, &s->arena, data, sizeof *data, 0), err);
-        if (seen.count > known || data->size == 0)
+        TRY_ALLOC(!may_repeat || name_map_put(&seen, &s->arena, data, sizeof *data, 0), err);
+        if (!may_repeat || seen.count > known || data->size == 0)
             TRY(count_stored(&s->arena, v, cost, err));
     }
     if (cost->stored.count > 0)

@@ -68,8 +68,7 @@ value_facts survey_value(const survey *s, value_id id)
 
 const node_facts *survey_node(const survey *s, const node *n)
 {
-    static const node_facts UNPLANNED = {.macs = DIM_UNKNOWN};
-    return s->obstacle ? &UNPLANNED : &s->facts.nodes[n->serial];
+    return s->obstacle ? &UNPLANNED_NODE : &s->facts.nodes[n->serial];
 }
 
 bool survey_is_constant(const survey *s, value_id id)

@@ -10,11 +10,25 @@
 #include "base/numbers.h"
 #include "base/shortage.h"
 
+#ifndef MAP_POPULATE
+#define MAP_POPULATE 0
+#endif
 #ifndef __has_feature
 #define __has_feature(name) 0
 #endif
 
-enum { FIRST_BLOCK_SIZE = 1024, LARGEST_BLOCK_SIZE = 16 << 20, ALIGNMENT = 8 };
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+enum { IS_SANITIZED = 1 };
+#else
+enum { IS_SANITIZED = 0 };
+#endif
+
+enum {
+    LARGEST_POPULATED = 64 << 20,
+    FIRST_BLOCK_SIZE = 1024,
+    LARGEST_BLOCK_SIZE = 1 << 20,
+    ALIGNMENT = 8
+};
 
 struct arena_block {
     struct arena_block *next;
@@ -22,36 +36,41 @@ struct arena_block {
     alignas(ALIGNMENT) unsigned char data[];
 };
 
-/* In a graph of many nodes, faulting in small pages takes as long as filling them. */
-static void prefer_huge_pages(unsigned char *data, size_t size)
+/* In a graph of many nodes, faulting pages in one by one takes as long as filling them. Huge pages
+ * would be faster still at best, but a virtual machine may take far longer to supply them. */
+static struct arena_block *map_block(size_t size)
 {
-    enum { HUGE_PAGE = 2 << 20 };
-    size_t slack = -(uintptr_t)data % HUGE_PAGE;
-    if (size < slack + HUGE_PAGE)
-        return;
-#ifdef MADV_HUGEPAGE
-    madvise(data + slack, (size - slack) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-#endif
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | (size <= LARGEST_POPULATED ? MAP_POPULATE : 0);
+    void *area =
+        mmap(NULL, sizeof(struct arena_block) + size, PROT_READ | PROT_WRITE, flags, -1, 0);
+    return area == MAP_FAILED ? NULL : area;
+}
+
+static bool is_mapped(size_t size)
+{
+    return !IS_SANITIZED && size >= LARGEST_BLOCK_SIZE;
+}
+
+static struct arena_block *new_block(size_t size)
+{
+    struct arena_block *block = is_mapped(size) ? map_block(size) : calloc(1, sizeof *block + size);
+    if (block)
+        block->size = size;
+    return block;
 }
 
 static struct arena_block *add_block(arena *a, size_t needed)
 {
-#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
-    /* A block of its own lets the sanitizer see an overrun. */
-    size_t usual = 0;
-#else
     size_t usual = a->head ? min_size(a->head->size * 2, LARGEST_BLOCK_SIZE) : FIRST_BLOCK_SIZE;
-#endif
-    size_t size = max_size(usual, needed);
-    struct arena_block *block = calloc(1, sizeof *block + size);
+    /* A block of its own lets the sanitizer see an overrun. */
+    struct arena_block *block = new_block(IS_SANITIZED ? needed : max_size(usual, needed));
     if (!block) {
         shortage_note();
         return NULL;
     }
-    prefer_huge_pages(block->data, size);
-    block->size = size;
-    /* An oversized block goes second, so that the room left in the first is still used. */
-    struct arena_block **link = a->head && needed > usual ? &a->head->next : &a->head;
+    /* The block that has more room left goes first. */
+    bool goes_second = a->head && a->head->size - a->head->used > block->size - needed;
+    struct arena_block **link = goes_second ? &a->head->next : &a->head;
     block->next = *link;
     *link = block;
     return block;
@@ -130,7 +149,10 @@ void arena_free(arena *a)
 {
     while (a->head) {
         struct arena_block *next = a->head->next;
-        free(a->head);
+        if (is_mapped(a->head->size))
+            munmap(a->head, sizeof *a->head + a->head->size);
+        else
+            free(a->head);
         a->head = next;
     }
 }

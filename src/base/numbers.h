@@ -27,6 +27,12 @@ static inline int64_t max_int(int64_t a, int64_t b)
     return a > b ? a : b;
 }
 
+/* Faster than fmax, which is a call. Like it, it passes over a NaN in `b`. */
+static inline double max_real(double a, double b)
+{
+    return b > a ? b : a;
+}
+
 static inline int64_t clamp_int(int64_t x, int64_t low, int64_t high)
 {
     return min_int(max_int(x, low), high);

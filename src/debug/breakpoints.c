@@ -21,7 +21,7 @@ static bool holds_for_any(const debugger *d, const condition *c, const id_list *
 /* A NaN spreads to every later node, and only the first is news. Each layer clips on its own. */
 static bool is_inherited(const debugger *d, const condition *c)
 {
-    bool computes = survey_node(&d->survey, d->node)->traits.role == ROLE_COMPUTE;
+    bool computes = survey_node(&d->survey, d->node)->traits->role == ROLE_COMPUTE;
     return !(c->tests_clipping && computes) && holds_for_any(d, c, &d->node->inputs, true);
 }
 

@@ -57,10 +57,9 @@ typedef struct node_traits {
     const graph *subgraphs[2];
 } node_traits;
 
-static inline node_traits node_traits_of(node_role role)
-{
-    return (node_traits){
-        .role = role, .layer.bias_input = -1, .clamp_low = -INFINITY, .clamp_high = INFINITY};
-}
+#define NODE_TRAITS_OF(its_role)                                                                   \
+    {                                                                                              \
+        .role = (its_role), .layer.bias_input = -1, .clamp_low = -INFINITY, .clamp_high = INFINITY \
+    }
 
 #endif

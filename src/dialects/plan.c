@@ -37,6 +37,11 @@ size_t plan_kept_bytes(const plan *made)
     return total;
 }
 
+bool plan_is_particular(const plan *made)
+{
+    return made->is_particular;
+}
+
 const node_traits *plan_traits(const plan *made)
 {
     return &made->traits;

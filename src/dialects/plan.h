@@ -62,6 +62,9 @@ nnprobe_status plan_run(const plan *made, const value_source *source, tensor *ou
 
 /* The memory that its own copies of constants take. */
 size_t plan_kept_bytes(const plan *made);
+/* Whether its rule has looked at contents, producers or declarations, which differ between nodes
+ * with the same attributes and the same types and shapes of inputs. */
+bool plan_is_particular(const plan *made);
 const node_traits *plan_traits(const plan *made);
 dim plan_macs(const plan *made);
 /* NULL for an omitted output. */

@@ -53,6 +53,7 @@ struct plan {
     id_list reads;
     node_traits traits;
     dim macs;
+    bool is_particular;
 };
 
 /* The slot's type and shape, with whatever contents it has. It borrows them. */
@@ -86,6 +87,8 @@ bool slot_can_be_symbolic(const plan_slot *s);
 /* Computes a step's one result, as dimensions, from inputs that are not all numbers. Leaves *out
  * empty if it cannot. */
 nnprobe_status step_evaluate_symbols(const plan_step *step, tensor *out, nnprobe_error *err);
+/* For a plan whose constants are evaluated. Its needs must be traced before, and again after. */
+void plan_fuse_steps(plan *made);
 /* Marks what the outputs need, and when each slot is last read. */
 nnprobe_status plan_trace_needs(plan *made, nnprobe_error *err);
 

@@ -152,6 +152,8 @@ bool plan_wants_output(const planner *p, size_t index)
 const value *plan_declared_output(planner *p, size_t index)
 {
     static const value blank = {.name = ""};
+    builder_of(p)->plan->is_particular = true;
+
     if (!plan_require(p, plan_wants_output(p, index), "output %zu is missing", index))
         return &blank;
     return model_value(p->model, p->node->outputs.items[index]);
@@ -242,12 +244,14 @@ const node *plan_producer(planner *p, size_t index)
         return NULL;
     plan_slot *input = builder_of(p)->inputs[index];
     input->guards_history = true;
+    builder_of(p)->plan->is_particular |= input->stored->producer != NULL;
     return input->was_overwritten ? NULL : input->stored->producer;
 }
 
 const slot *plan_constant(planner *p, value_id id)
 {
     const value_source *source = builder_of(p)->source;
+    builder_of(p)->plan->is_particular = true;
     if (id == NO_VALUE)
         return NULL;
     operand known = source->describe(source->context, id);
@@ -256,6 +260,7 @@ const slot *plan_constant(planner *p, value_id id)
 
 static const plan_slot *evaluated(planner *p, const slot *s)
 {
+    builder_of(p)->plan->is_particular |= s != NULL;
     if (!s || !plan_ok(p) ||
         !plan_check(p, slot_evaluate(inside(s), builder_of(p)->source, plan_error(p))))
         return NULL;
@@ -482,7 +487,7 @@ nnprobe_status plan_build(const model *m, const node *n, const rule *r, const va
     made->node = n;
     made->output_count = n->outputs.count;
     nnprobe_error ignored;
-    builder b = {.public = {m, n, r->variant, node_traits_of(r->role)},
+    builder b = {.public = {m, n, r->variant, NODE_TRAITS_OF(r->role)},
                  .plan = made,
                  .rule = r,
                  .source = source,

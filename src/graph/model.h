@@ -52,17 +52,17 @@ typedef struct storage_view {
 
 typedef struct value {
     const char *name;
-    dtype dtype; /* As declared; may be unknown, like the shape. */
-    shape shape;
     const quantization *quantization; /* Only where the file keeps it on the tensor. */
     const constant *constant;
     const struct node *producer;
     const struct graph *owner;
+    bool is_state; /* It keeps its contents from one run to the next. */
+    dtype dtype;   /* As declared; may be unknown, like the shape. */
+    shape shape;
     const char *description;
     /* The shape that the file suggests where `shape` has unknown dimensions; or NULL. */
     const shape *default_shape;
     const storage_view *view; /* Only where the file says. */
-    bool is_state;            /* It keeps its contents from one run to the next. */
     size_t index; /* Among its graph's values; the file's own number where it has one. */
     /* What else the file says of it, such as "buffer" or "layout". */
     property_list metadata;

@@ -14,7 +14,7 @@ static const quantization *quantization_after(const facts *f, value_id id)
         if ((node_input(n, 0) != id && node_input(n, 0) != view) || n->outputs.count == 0 ||
             n->outputs.items[0] == NO_VALUE)
             continue;
-        node_role role = f->nodes[n->serial].traits.role;
+        node_role role = f->nodes[n->serial].traits->role;
         const value_facts *made = &f->values[n->outputs.items[0]];
         if (role == ROLE_CONVERT && made->quantization)
             return made->quantization;

@@ -61,7 +61,7 @@ static bool only_prepares(const cutter *c, const node *n)
 
 static bool is_conversion(const cutter *c, const node *n)
 {
-    return c->facts->nodes[n->serial].traits.role == ROLE_CONVERT;
+    return c->facts->nodes[n->serial].traits->role == ROLE_CONVERT;
 }
 
 static bool is_taken_layer(const cutter *c, const node *n)
@@ -73,13 +73,13 @@ static void take_quantizers(cutter *c)
 {
     for (size_t i = 0; i < c->order->count; i++) {
         const node *n = c->order->items[i];
-        if (is_conversion(c, n) && c->facts->nodes[n->serial].traits.output_quantization &&
+        if (is_conversion(c, n) && c->facts->nodes[n->serial].traits->output_quantization &&
             is_taken_layer(c, maker(c, node_input(n, 0))))
             c->is_taken[n->serial] = true;
         for (size_t k = 0; is_taken_layer(c, n) && k < n->inputs.count; k++) {
             const node *source = maker(c, n->inputs.items[k]);
             if (source && is_conversion(c, source) &&
-                c->facts->nodes[source->serial].traits.input_quantization)
+                c->facts->nodes[source->serial].traits->input_quantization)
                 c->is_taken[source->serial] = true;
         }
     }

@@ -7,10 +7,14 @@
 #include "exec/run.h"
 #include "exec/session_parts.h"
 #include "resolve/spread_quantization.h"
+#include "resolve/twin_nodes.h"
 
 /* How many nodes may be visited again, by calls and loops. Graphs that call each other many times
  * over could otherwise take exponential time. */
 enum { MAX_REPEATED_VISITS = 1 << 20 };
+
+static const node_traits PLAIN_TRAITS = NODE_TRAITS_OF(ROLE_COMPUTE);
+const node_facts UNPLANNED_NODE = {.traits = &PLAIN_TRAITS, .macs = DIM_UNKNOWN};
 
 typedef struct sketch {
     const tensor *contents;
@@ -31,8 +35,10 @@ typedef struct inference {
     subgraph_runner subgraphs;
     /* The file's shapes describe its own inputs, so they are dropped when others are given. */
     bool trusts_declared_shapes;
-    bool has_quantization;
-    bool has_gaps; /* Something rests on a declaration, or is not known. */
+    bool has_gaps;          /* Something rests on a declaration, or is not known. */
+    name_map trait_numbers; /* From the bytes of traits to their place in `traits`. */
+    LIST_OF(const node_traits *) traits;
+    twin_table twins;
     run *observed; /* In a real run, where the tensors are. */
 } inference;
 
@@ -99,31 +105,61 @@ static bool keep_quantizations(inference *in, node_traits *t)
     const quantization **all[] = {&t->input_quantization, &t->output_quantization, &t->rounded_to,
                                   &t->layer.weight_quantization, &t->layer.bias_quantization};
     for (size_t i = 0; i < COUNT_OF(all); i++) {
-        in->has_quantization |= *all[i] != NULL;
+        in->facts->has_quantization |= *all[i] != NULL;
         if (*all[i] && !(*all[i] = quantization_copy(&in->facts->arena, *all[i])))
             return false;
     }
     return true;
 }
 
-static nnprobe_status record_plan(inference *in, const node *n, plan *made, nnprobe_error *err)
+static const node_traits *shared_traits(inference *in, const node_traits *t)
+{
+    int32_t number = name_map_find(&in->trait_numbers, t, sizeof *t);
+    if (number >= 0 && in->traits.items)
+        return in->traits.items[number];
+    const node_traits *kept = arena_copy(&in->facts->arena, t, 1, sizeof *t);
+    bool is_listed = kept &&
+                     name_map_put(&in->trait_numbers, &in->scratch, kept, sizeof *kept,
+                                  (int32_t)in->traits.count) &&
+                     LIST_PUSH(&in->scratch, &in->traits, kept);
+    return is_listed ? kept : NULL;
+}
+
+static nnprobe_status record_plan(inference *in, const node *n, plan *made, const twin_key *key,
+                                  nnprobe_error *err)
 {
     node_facts *known = &in->facts->nodes[n->serial];
-    *known = (node_facts){true, *plan_traits(made), plan_macs(made)};
-    TRY_ALLOC(keep_quantizations(in, &known->traits), err);
+    node_traits traits = *plan_traits(made);
+    TRY_ALLOC(keep_quantizations(in, &traits), err);
+    *known = (node_facts){true, shared_traits(in, &traits), plan_macs(made)};
+    TRY_ALLOC(known->traits, err);
+    bool has_contents = false;
     for (size_t i = 0; i < n->outputs.count; i++) {
         value_id id = n->outputs.items[i];
         if (id == NO_VALUE)
             continue;
         const slot *result = plan_result(made, i);
         set_value(in, id, result->dtype, &result->shape);
-        in->facts->values[id].rounded_to = known->traits.rounded_to;
-        if (in->observed || constants_has(in->constants, id))
-            continue;
-        operand contents = plan_sketch(made, i, &in->source);
+        in->facts->values[id].rounded_to = known->traits->rounded_to;
+        bool is_at_hand = in->observed || constants_has(in->constants, id);
+        operand contents = is_at_hand ? (operand){0} : plan_sketch(made, i, &in->source);
         TRY(keep_sketch(in, id, &contents, err));
+        has_contents |= is_at_hand || contents.contents;
     }
+    TRY_ALLOC(has_contents || twin_remember(&in->twins, &in->scratch, key, n, made, known), err);
     return NNPROBE_OK;
+}
+
+static void record_twin(inference *in, const node *n, const twin *earlier)
+{
+    in->facts->nodes[n->serial] = earlier->facts;
+    for (size_t i = 0; i < n->outputs.count; i++) {
+        value_id id = n->outputs.items[i];
+        if (id == NO_VALUE)
+            continue;
+        set_value(in, id, earlier->results[i].dtype, &earlier->results[i].shape);
+        in->facts->values[id].rounded_to = earlier->facts.traits->rounded_to;
+    }
 }
 
 static nnprobe_status record_problem(inference *in, const node *n, nnprobe_status status,
@@ -138,8 +174,7 @@ static nnprobe_status record_problem(inference *in, const node *n, nnprobe_statu
 
 static void record_no_plan(inference *in, const node *n)
 {
-    in->facts->nodes[n->serial] =
-        (node_facts){.traits = node_traits_of(ROLE_COMPUTE), .macs = DIM_UNKNOWN};
+    in->facts->nodes[n->serial] = UNPLANNED_NODE;
     in->has_gaps = true;
     for (size_t i = 0; i < n->outputs.count; i++)
         if (n->outputs.items[i] != NO_VALUE)
@@ -173,12 +208,17 @@ static nnprobe_status infer_node(inference *in, const node *n, nnprobe_error *er
     const rule *r;
     plan *made = NULL;
     in->current = n;
-    nnprobe_status status = dialect_rule(in->model, n, &r, err);
+    twin_key key;
+    twin_key_of(in->model, n, &in->source, &key);
+    const twin *earlier = twin_find(&in->twins, &key);
+    nnprobe_status status = earlier ? NNPROBE_OK : dialect_rule(in->model, n, &r, err);
     bool has_rule = status == NNPROBE_OK;
-    if (has_rule)
+    if (has_rule && !earlier)
         status = plan_build(in->model, n, r, &in->source, &made, err);
-    if (made) {
-        nnprobe_status recorded = record_plan(in, n, made, err);
+    if (earlier) {
+        record_twin(in, n, earlier);
+    } else if (made) {
+        nnprobe_status recorded = record_plan(in, n, made, &key, err);
         plan_release(made);
         TRY(recorded);
     } else {
@@ -248,7 +288,7 @@ static nnprobe_status begin(inference *in, session *s, facts *out, nnprobe_error
     for (size_t i = 0; i < m->values.count; i++) {
         const value *v = m->values.items[i];
         out->values[i] = (value_facts){v->dtype, v->shape, v->quantization};
-        in->has_quantization |= v->quantization != NULL;
+        in->facts->has_quantization |= v->quantization != NULL;
     }
     return NNPROBE_OK;
 }
@@ -276,7 +316,7 @@ static nnprobe_status infer_all_graphs(inference *in, nnprobe_error *err)
 
 static nnprobe_status finish(inference *in, nnprobe_status status, nnprobe_error *err)
 {
-    if (status == NNPROBE_OK && in->has_quantization)
+    if (status == NNPROBE_OK && in->facts->has_quantization)
         status = spread_quantization(in->facts, err);
     arena_free(&in->scratch);
     if (status != NNPROBE_OK)

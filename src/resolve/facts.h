@@ -18,13 +18,15 @@ typedef struct value_facts {
 } value_facts;
 
 typedef struct node_facts {
-    bool is_planned; /* Without a plan, `traits` is that of a plain ROLE_COMPUTE. */
-    node_traits traits;
-    dim macs; /* Multiply-accumulates; DIM_UNKNOWN without a plan. */
+    bool is_planned;           /* Without a plan, `traits` is that of a plain ROLE_COMPUTE. */
+    const node_traits *traits; /* Nodes that are alike share theirs. */
+    dim macs;                  /* Multiply-accumulates; DIM_UNKNOWN without a plan. */
     /* Why the node cannot run, and whether it is unsupported or invalid; or NULL. */
     const char *problem;
     nnprobe_status status;
 } node_facts;
+
+extern const node_facts UNPLANNED_NODE;
 
 typedef struct facts {
     arena arena;
@@ -32,6 +34,7 @@ typedef struct facts {
     const model *model;
     value_facts *values; /* By value_id. */
     node_facts *nodes;   /* By serial. */
+    bool has_quantization;
 } facts;
 
 /* An abstract run, which reads only small constants. It goes on past a node that it cannot plan,

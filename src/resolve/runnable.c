@@ -50,8 +50,8 @@ static bool survey_node(survey *s, const node *n)
     if (n->function && !add_graph(s, n->function))
         return false;
     const node_facts *known = &s->facts->nodes[n->serial];
-    for (size_t i = 0; i < 2 && known->traits.subgraphs[i]; i++)
-        if (!add_graph(s, known->traits.subgraphs[i]))
+    for (size_t i = 0; i < 2 && known->traits->subgraphs[i]; i++)
+        if (!add_graph(s, known->traits->subgraphs[i]))
             return false;
     if (known->status == NNPROBE_ERROR_UNSUPPORTED)
         return add_unsupported(s, n);

@@ -14,7 +14,7 @@ static value_id first_output(const node *n)
 
 static nnprobe_status cross_view(facts *f, const node *n, bool forward, nnprobe_error *err)
 {
-    const node_traits *traits = &f->nodes[n->serial].traits;
+    const node_traits *traits = f->nodes[n->serial].traits;
     value_id from = forward ? node_input(n, 0) : first_output(n);
     value_id to = forward ? first_output(n) : node_input(n, 0);
     if (traits->role != ROLE_VIEW || from == NO_VALUE || to == NO_VALUE)
@@ -41,12 +41,12 @@ nnprobe_status spread_quantization(facts *f, nnprobe_error *err)
         const node_list *order = session_order(f->session, f->model->graphs.items[g]);
         for (size_t i = 0; i < order->count; i++) {
             const node *n = order->items[i];
-            offer(f, first_output(n), f->nodes[n->serial].traits.output_quantization);
+            offer(f, first_output(n), f->nodes[n->serial].traits->output_quantization);
             TRY(cross_view(f, n, true, err));
         }
         for (size_t i = order->count; i-- > 0;) {
             const node *n = order->items[i];
-            const node_traits *traits = &f->nodes[n->serial].traits;
+            const node_traits *traits = f->nodes[n->serial].traits;
             offer(f, node_input(n, 0), traits->input_quantization);
             offer(f, node_input(n, traits->layer.weight_input), traits->layer.weight_quantization);
             offer(f, node_input(n, (size_t)traits->layer.bias_input),

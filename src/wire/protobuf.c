@@ -23,7 +23,7 @@ static nnprobe_status read_number(bytes *rest, pb_wire_type type, uint64_t *out,
     return bytes_take_uint(rest, type == PB_FIXED32 ? 4 : 8, out, err);
 }
 
-nnprobe_status pb_next(bytes *rest, pb_field *out, nnprobe_error *err)
+static nnprobe_status split_any_field(bytes *rest, pb_field *out, nnprobe_error *err)
 {
     uint64_t start = rest->origin, tag;
     TRY(pb_varint(rest, &tag, err));
@@ -39,12 +39,33 @@ nnprobe_status pb_next(bytes *rest, pb_field *out, nnprobe_error *err)
     return bytes_take(rest, length, &out->payload, err);
 }
 
+/* Most fields have a tag of one byte, and a number or length of one more. */
+static inline nnprobe_status split_field(bytes *rest, pb_field *out, nnprobe_error *err)
+{
+    const bytes in = *rest;
+    if (in.size < 2 || (in.data[0] | in.data[1]) >= 0x80 || in.data[0] < 1 << 3)
+        return split_any_field(rest, out, err);
+    pb_field field = {in.data[0] >> 3, (pb_wire_type)(in.data[0] & 7)};
+    if (field.type == PB_VARINT)
+        field.bits = in.data[1];
+    else if (field.type != PB_BYTES || !bytes_slice(in, 2, in.data[1], &field.payload))
+        return split_any_field(rest, out, err);
+    bytes_slice(in, 2 + field.payload.size, in.size - 2 - field.payload.size, rest);
+    *out = field;
+    return NNPROBE_OK;
+}
+
+nnprobe_status pb_next(bytes *rest, pb_field *out, nnprobe_error *err)
+{
+    return split_field(rest, out, err);
+}
+
 nnprobe_status pb_find(bytes message, uint32_t number, pb_field *out, nnprobe_error *err)
 {
     *out = (pb_field){0};
     while (message.size > 0) {
         pb_field field;
-        TRY(pb_next(&message, &field, err));
+        TRY(split_field(&message, &field, err));
         if (field.number == number)
             *out = field;
     }
@@ -68,7 +89,7 @@ nnprobe_status pb_count(bytes message, uint32_t number, size_t *out, nnprobe_err
     *out = 0;
     while (message.size > 0) {
         pb_field field;
-        TRY(pb_next(&message, &field, err));
+        TRY(split_field(&message, &field, err));
         *out += field.number == number;
     }
     return NNPROBE_OK;
@@ -78,7 +99,7 @@ nnprobe_status pb_index_next(bytes *rest, pb_index *index, nnprobe_error *err)
 {
     bytes start = *rest;
     pb_field field;
-    TRY(pb_next(rest, &field, err));
+    TRY(split_field(rest, &field, err));
     if (field.number >= PB_INDEXED_NUMBERS)
         return NNPROBE_OK;
     pb_entry *entry = &index->at[field.number];
@@ -102,7 +123,7 @@ bool pb_items_next(pb_items *items)
 {
     nnprobe_error unused; /* Indexing has checked these fields. */
     pb_field field;
-    while (items->rest.size > 0 && pb_next(&items->rest, &field, &unused) == NNPROBE_OK) {
+    while (items->rest.size > 0 && split_field(&items->rest, &field, &unused) == NNPROBE_OK) {
         if (field.number == items->number) {
             items->payload = field.payload;
             return true;
@@ -120,7 +141,7 @@ nnprobe_status pb_numbers_next(pb_numbers *numbers, uint64_t *bits, bool *found,
             return NNPROBE_OK;
         }
         pb_field field;
-        TRY(pb_next(&numbers->rest, &field, err));
+        TRY(split_field(&numbers->rest, &field, err));
         if (field.number != numbers->number)
             continue;
         if (field.type == numbers->type) {

@@ -40,6 +40,21 @@ TEST(lists_keep_their_items_as_they_grow)
     arena_free(&a);
 }
 
+TEST(large_arena_blocks_are_zeroed_and_separate)
+{
+    const size_t sizes[] = {(1 << 20) - 8, 40, 1 << 20, 3 << 20, 700000, 700000, 24};
+    unsigned char *pieces[COUNT_OF(sizes)];
+    arena a = {0};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        assert_non_null(pieces[i] = arena_alloc(&a, sizes[i], 1));
+        assert_true(pieces[i][0] == 0 && memcmp(pieces[i], pieces[i] + 1, sizes[i] - 1) == 0);
+        memset(pieces[i], (int)i + 1, sizes[i]);
+    }
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        assert_true(pieces[i][0] == i + 1 && memcmp(pieces[i], pieces[i] + 1, sizes[i] - 1) == 0);
+    arena_free(&a);
+}
+
 TEST(name_map_finds_the_latest_number)
 {
     arena a = {0};
@@ -165,6 +180,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(arena_memory_is_zeroed_aligned_and_separate),
         cmocka_unit_test(lists_keep_their_items_as_they_grow),
+        cmocka_unit_test(large_arena_blocks_are_zeroed_and_separate),
         cmocka_unit_test(name_map_finds_the_latest_number),
         cmocka_unit_test(slices_do_not_wrap),
         cmocka_unit_test(every_half_converts_exactly),

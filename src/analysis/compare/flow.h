@@ -45,7 +45,7 @@ void flow_free(flow *f);
 
 static inline const node_traits *flow_traits(const flow *f, const node *n)
 {
-    return &f->facts.nodes[n->serial].traits;
+    return f->facts.nodes[n->serial].traits;
 }
 
 static inline const value_facts *flow_facts(const flow *f, value_id id)

@@ -5,7 +5,7 @@ const node *open_scales_first_node(const facts *f)
     for (size_t g = 0; g < f->model->graphs.count; g++) {
         const graph *own = f->model->graphs.items[g];
         for (size_t i = 0; i < own->node_count; i++)
-            if (f->nodes[own->nodes[i].serial].traits.lacks_scales)
+            if (f->nodes[own->nodes[i].serial].traits->lacks_scales)
                 return &own->nodes[i];
     }
     return NULL;
@@ -18,7 +18,7 @@ static nnprobe_status assign(facts *f, value_id id, arena *a, open_scale **scale
     if (!known || !open_scales_fit_type(known->dtype) || session_is_constant(f->session, id))
         return NNPROBE_OK;
     const node *maker = model_value(f->model, id)->producer;
-    if (maker && f->nodes[maker->serial].traits.role == ROLE_VIEW &&
+    if (maker && f->nodes[maker->serial].traits->role == ROLE_VIEW &&
         node_input(maker, 0) != NO_VALUE) {
         known->quantization = f->values[node_input(maker, 0)].quantization;
         return NNPROBE_OK;

@@ -109,7 +109,7 @@ static inline const value *outline_value(const outline *o, value_id id)
 
 static inline const node_traits *outline_traits(const outline *o, const node *n)
 {
-    return &survey_node(&o->survey, n)->traits;
+    return survey_node(&o->survey, n)->traits;
 }
 
 static inline operand step_operand(const step *s, size_t position)

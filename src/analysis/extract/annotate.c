@@ -9,7 +9,7 @@ static bool is_layer_parameter(const survey *s, value_id id)
 {
     const graph *g = s->model->main;
     for (const node *n = g->nodes; n < g->nodes + g->node_count; n++) {
-        const layer_traits *layer = &survey_node(s, n)->traits.layer;
+        const layer_traits *layer = &survey_node(s, n)->traits->layer;
         if (layer->present && (node_input(n, layer->weight_input) == id ||
                                node_input(n, (size_t)layer->bias_input) == id))
             return true;

@@ -30,7 +30,7 @@ node_form form_of_node(const survey *s, const node *n)
         return makes_an_output(n) ? FORM_BOX : FORM_HIDDEN;
     if (n->outputs.count == 0 && strstr(n->op, "assert"))
         return FORM_HIDDEN;
-    const node_traits *traits = &survey_node(s, n)->traits;
+    const node_traits *traits = survey_node(s, n)->traits;
     if (traits->role != ROLE_CONVERT || !has_one_edge(s, n))
         return FORM_BOX;
     if (traits->rounded_to)
@@ -104,7 +104,7 @@ void write_module_path(const model *m, const node *n, text *out)
 
 const graph *next_subgraph(const survey *s, const node *n, size_t *cursor)
 {
-    const graph *const *numbered = survey_node(s, n)->traits.subgraphs;
+    const graph *const *numbered = survey_node(s, n)->traits->subgraphs;
     const graph *others[] = {n->function, numbered[0], numbered[1]};
     while (*cursor < n->attributes.count + COUNT_OF(others)) {
         size_t i = (*cursor)++;

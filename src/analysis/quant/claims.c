@@ -77,7 +77,7 @@ static void mark_parameter(scale_map *map, value_id id)
 
 nnprobe_status add_claims(scale_map *map, const node *n, nnprobe_error *err)
 {
-    const node_traits *traits = &survey_node(map->survey, n)->traits;
+    const node_traits *traits = survey_node(map->survey, n)->traits;
     TRY(add_claim(map, n, node_input(n, 0), traits->input_quantization, err));
     TRY(add_claim(map, n, node_first_output(n), traits->output_quantization, err));
     TRY(add_claim(map, n, node_first_output(n), traits->rounded_to, err));

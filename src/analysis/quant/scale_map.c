@@ -14,7 +14,7 @@ node_role scale_map_role(const scale_map *map, const node *n)
 {
     const node_facts *known = survey_node(map->survey, n);
     if (known->is_planned)
-        return known->traits.role;
+        return known->traits->role;
     const rule *r;
     nnprobe_error ignored;
     return dialect_rule(map->survey->model, n, &r, &ignored) == NNPROBE_OK ? r->role : ROLE_COMPUTE;
@@ -23,7 +23,7 @@ node_role scale_map_role(const scale_map *map, const node *n)
 value_id scale_map_data_input(const scale_map *map, const node *n)
 {
     const operator_convention *known = convention_of(&map->conventions, n);
-    const layer_traits *layer = &survey_node(map->survey, n)->traits.layer;
+    const layer_traits *layer = &survey_node(map->survey, n)->traits->layer;
     if (layer->present)
         return node_input(n, layer->data_input);
     if (known->layer)
@@ -55,7 +55,7 @@ static void give_scales(scale_map *map, value_id id, const quantization *q)
 
 static int axis_after(const scale_map *map, const node *n, int axis)
 {
-    const permutation *order = &survey_node(map->survey, n)->traits.transpose;
+    const permutation *order = &survey_node(map->survey, n)->traits->transpose;
     for (int i = 0; i < order->rank; i++)
         if (order->axes[i] == axis)
             return i;
@@ -89,7 +89,7 @@ static void pass_sink_back(scale_map *map, const node *n)
         return;
     node_role role = scale_map_role(map, n);
     bool clamps =
-        role == ROLE_ACTIVATION && isfinite(survey_node(map->survey, n)->traits.clamp_low);
+        role == ROLE_ACTIVATION && isfinite(survey_node(map->survey, n)->traits->clamp_low);
     if (role == ROLE_VIEW || role == ROLE_CONVERT || clamps)
         map->values[to].sink = map->values[from].sink;
 }
@@ -182,7 +182,7 @@ static int channel_axis_of(const node *n, const layer_convention *row, int rank)
 
 bool scale_map_layer(const scale_map *map, const node *n, scaled_layer *out)
 {
-    const layer_traits *traits = &survey_node(map->survey, n)->traits.layer;
+    const layer_traits *traits = &survey_node(map->survey, n)->traits->layer;
     const layer_convention *row = convention_of(&map->conventions, n)->layer;
     layer_convention planned = {(int)traits->data_input, (int)traits->weight_input,
                                 traits->bias_input, traits->weight_order.axes[0]};

@@ -17,11 +17,11 @@ typedef struct writer {
 
 static void consider_node(const facts *f, const node *n, stretch *s)
 {
-    node_role role = f->nodes[n->serial].traits.role;
+    node_role role = f->nodes[n->serial].traits->role;
     if (role != ROLE_COMPUTE && role != ROLE_ACTIVATION)
         return;
     bool follows_activation =
-        s->compute_count == 1 && f->nodes[s->main_node->serial].traits.role == ROLE_ACTIVATION;
+        s->compute_count == 1 && f->nodes[s->main_node->serial].traits->role == ROLE_ACTIVATION;
     if (s->compute_count++ == 0 || follows_activation)
         s->main_node = n;
 }

@@ -27,7 +27,7 @@ static bool reads_floats(const facts *f, const node *n, size_t input)
 
 static bool is_hybrid_layer(const facts *f, const node *n)
 {
-    const layer_traits *layer = &f->nodes[n->serial].traits.layer;
+    const layer_traits *layer = &f->nodes[n->serial].traits->layer;
     value_id weights = layer->present ? node_input(n, layer->weight_input) : NO_VALUE;
     return weights != NO_VALUE && f->values[weights].quantization &&
            reads_floats(f, n, layer->data_input);
@@ -40,7 +40,7 @@ leeway leeway_of(const facts *f, const node *n, value_id id, dtype type)
     leeway l = {grid ? largest_step(grid) : 0, dtype_precision(type)};
     if (!n)
         return l;
-    const node_traits *traits = &f->nodes[n->serial].traits;
+    const node_traits *traits = f->nodes[n->serial].traits;
     bool is_function = traits->role == ROLE_ACTIVATION || traits->has_fixed_range;
     bool is_widening =
         traits->role == ROLE_CONVERT && !grid && l.precision <= dtype_precision(DTYPE_FLOAT32);

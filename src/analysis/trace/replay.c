@@ -74,7 +74,7 @@ static nnprobe_status take_on_trust(replay *r, value_id id, nnprobe_error *err)
 static uncertainty inherit(const replay *r, const node *n, double own_step)
 {
     uncertainty doubt = {.step = own_step};
-    node_role role = n ? r->facts->nodes[n->serial].traits.role : ROLE_SHAPE;
+    node_role role = n ? r->facts->nodes[n->serial].traits->role : ROLE_SHAPE;
     for (size_t i = 0; role != ROLE_SHAPE && i < node_read_count(n); i++) {
         if (node_read(n, i) == NO_VALUE)
             continue;

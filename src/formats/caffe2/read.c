@@ -307,8 +307,13 @@ static nnprobe_status read_weights_operator(scope *s, bytes stored, bytes net_in
         value_id id;
         TRY(write_blob(s, names.payload, &id));
         value *v = model_edit_value(s->model, id);
-        *v = (value){v->name,         weight.dtype,      weight.shape,     weight.quantization,
-                     weight.constant, .owner = v->owner, .index = v->index};
+        *v = (value){v->name,
+                     .dtype = weight.dtype,
+                     .shape = weight.shape,
+                     .quantization = weight.quantization,
+                     .constant = weight.constant,
+                     .owner = v->owner,
+                     .index = v->index};
     }
     return NNPROBE_OK;
 }

@@ -78,13 +78,24 @@ static nnprobe_status read_initializer(onnx_reader *r, onnx_scope *scope, bytes 
     return NNPROBE_OK;
 }
 
+static void expect_next_name(const onnx_scope *scope, pb_items items)
+{
+    nnprobe_error ignored;
+    pb_field name;
+    if (pb_items_next(&items) &&
+        pb_find(items.payload, ONNX_TENSOR_NAME, &name, &ignored) == NNPROBE_OK)
+        name_map_prefetch(&scope->names, name.payload.data, name.payload.size);
+}
+
 static nnprobe_status read_initializers(onnx_reader *r, onnx_scope *scope, pb_items items)
 {
-    for (bytes from = items.rest; pb_items_next(&items); evict_behind(r, &from, items.rest))
+    for (bytes from = items.rest; pb_items_next(&items); evict_behind(r, &from, items.rest)) {
+        expect_next_name(scope, items);
         TRY_PART(r->m,
                  read_initializer(r, scope, items.payload,
                                   items.number == ONNX_GRAPH_SPARSE_INITIALIZER),
                  r->err);
+    }
     return NNPROBE_OK;
 }
 

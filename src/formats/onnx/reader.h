@@ -7,12 +7,15 @@
 #include "graph/salvage.h"
 #include "wire/protobuf.h"
 
+enum { RECENT_OPERATORS = 251 };
+
 typedef struct onnx_reader {
     model *m;
     nnprobe_error *err;
     arena scratch;  /* Freed when the model has been read. */
     name_map words; /* Operator and attribute names, which repeat, to places in `spellings`. */
     LIST_OF(const char *) spellings;
+    const node *recent[RECENT_OPERATORS]; /* By a hash of the operator, to reuse a schema. */
     name_map functions; /* By "domain:name:overload", to the number of the body's graph. */
 } onnx_reader;
 

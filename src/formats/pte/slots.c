@@ -106,8 +106,8 @@ static nnprobe_status renew(pte_method *t, pte_slot *slot, value_id *out)
         TRY(add_value(t, slot, &v));
         if (old)
             *v = (value){old->name,
-                         old->dtype,
-                         old->shape,
+                         .dtype = old->dtype,
+                         .shape = old->shape,
                          .owner = old->owner,
                          .description = old->description,
                          .index = old->index};

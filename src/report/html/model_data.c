@@ -105,13 +105,13 @@ static const char *family_of(const node_facts *known)
                                         [ROLE_CONVERT] = "convert",
                                         [ROLE_ACTIVATION] = "activation",
                                         [ROLE_SHAPE] = "view"};
-    return known->traits.layer.present ? "layer" : ROLES[known->traits.role];
+    return known->traits->layer.present ? "layer" : ROLES[known->traits->role];
 }
 
 static void put_traits(writer *w, const node *n)
 {
     const node_facts *known = survey_node(w->survey, n);
-    const node_traits *traits = &known->traits;
+    const node_traits *traits = known->traits;
     put_string(&w->item, "family", family_of(known));
     if (traits->layer.present)
         put_int(&w->item, "weights", (int64_t)traits->layer.weight_input);
