@@ -96,15 +96,16 @@ static nnprobe_status assess_all(series *s, nnprobe_error *err)
         TRY(open_labels(options, &s->labels, err));
     TRY(thread_pool_create(options->threads, &s->pool, err));
     bool wants_details = chosen->shows_channels || wants_page(options);
-    assessment_request request = {{options->samples, chosen->map_path, wants_details},
-                                  .labels = chosen->labels_path ? &s->labels : NULL,
-                                  .tolerance = options->watch.tolerance,
-                                  .wants_sensitivity = wants_sensitivity(chosen),
-                                  .target_sqnr_db = chosen->target_sqnr_db,
-                                  .output = chosen->csv_path,
-                                  .pool = s->pool,
-                                  .on_fault = bundle_first_fault,
-                                  .context = s};
+    assessment_request request = {
+        {options->samples, chosen->map_path, {wants_details, chosen->is_thorough}},
+        .labels = chosen->labels_path ? &s->labels : NULL,
+        .tolerance = options->watch.tolerance,
+        .wants_sensitivity = wants_sensitivity(chosen),
+        .target_sqnr_db = chosen->target_sqnr_db,
+        .output = chosen->csv_path,
+        .pool = s->pool,
+        .on_fault = bundle_first_fault,
+        .context = s};
     request.settings.samples.default_count = DEFAULT_RANDOM_SAMPLES;
     request.settings.samples.splits_batches = true;
     for (size_t i = 0; i < s->count; s->done = ++i)
@@ -186,6 +187,7 @@ static nnprobe_status refuse_other_modes(const nnprobe_options *options, nnprobe
                         : chosen->labels_path       ? "labels"
                         : chosen->map_path          ? "map"
                         : chosen->shows_channels    ? "channels"
+                        : chosen->is_thorough       ? "thorough"
                         : options->bundle_folder    ? "dump-on-failure"
                                                     : NULL;
     return other

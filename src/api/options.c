@@ -168,6 +168,7 @@ static const option OPTIONS[] = {
     {"around", parse_repeated, FIELD(picture.centres)},
     {"atol", parse_amount, FIELD(watch.tolerance.absolute)},
     {"channels", parse_switch, FIELD(compare.shows_channels)},
+    {"thorough", parse_switch, FIELD(compare.is_thorough)},
     {"check-finite", parse_switch, FIELD(watch.checks_finite)},
     {"check-nan", parse_switch, FIELD(watch.checks_nan)},
     {"chrome-trace", parse_string, FIELD(watch.timeline_path)},

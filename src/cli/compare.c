@@ -12,6 +12,8 @@ static const flag FLAGS[] = {
     {"map", 0, "FILE",
      "Pair tensors as this file says: a reference's and a candidate's name per line"},
     {"channels", 0, NULL, "Also measure the error of each channel"},
+    {"thorough", 0, NULL,
+     "Estimate nothing: run every layer of the reference again on every sample"},
     {"min-sqnr", 0, "DB", "Exit with 1 if an output has a lower SQNR"},
     {"atol", 0, "X",
      "Exit with 1 if an output's value is off by more than atol + rtol * |reference|. With "

@@ -190,6 +190,7 @@ nnprobe_status plan_prepare(plan *made, const value_source *source, nnprobe_erro
     for (size_t i = 0; i < made->output_count; i++)
         if (made->outputs[i] && made->outputs[i]->public.is_constant)
             TRY(slot_evaluate(made->outputs[i], source, err));
+    plan_fuse_steps(made);
     TRY(plan_trace_needs(made, err));
     for (size_t i = 0; i < made->slots.count; i++) {
         plan_slot *s = made->slots.items[i];

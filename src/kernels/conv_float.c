@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "kernels/cpu.h"
-#include "kernels/lanes.h"
+#include "kernels/depthwise.h"
 #include "kernels/panel_product.h"
 #include "kernels/parallel.h"
 
@@ -21,16 +21,16 @@ static void depthwise_rows(const void *context, size_t first, size_t end)
     window_row row = sliding_row(s);
     for (size_t r = first; r < end; r++) {
         size_t position = r * row.width;
-        size_t channel = c->channels_first ? position / s->positions % c->groups : 0;
-        job->cpu.depthwise_floats(&row, c->image + sliding_offset(s, position),
-                                  c->weights + channel * s->taps, c->bias + channel,
-                                  c->out + position * s->channels);
+        size_t channel = position / s->positions % c->groups;
+        job->cpu.depthwise_plane(&row, c->image + sliding_offset(s, position),
+                                 c->weights + channel * s->taps, c->bias[channel], c->bounds,
+                                 c->out + position);
     }
 }
 
 /* Short rows would leave lanes empty. So a small plane is taken as one long row that runs through
  * its padding, and the results that straddle two rows are dropped. */
-enum { SHORT_ROW = 4 * LANES, SMALL_PLANE = 4096 };
+enum { SHORT_ROW = 32, SMALL_PLANE = 4096 };
 
 static size_t plane_as_row(const sliding *s)
 {
@@ -41,7 +41,7 @@ static size_t plane_as_row(const sliding *s)
 static bool has_small_planes(const sliding *s)
 {
     const sliding_axis *x = &s->axes[WIDTH];
-    return s->channels == 1 && s->axes[DEPTH].output == 1 && x->output < SHORT_ROW &&
+    return s->axes[DEPTH].output == 1 && x->output < SHORT_ROW &&
            x->stride == s->axes[HEIGHT].stride && plane_as_row(s) <= SMALL_PLANE;
 }
 
@@ -56,31 +56,42 @@ static void depthwise_planes(const void *context, size_t first, size_t end)
     float results[SMALL_PLANE];
     for (size_t plane = first; plane < end; plane++) {
         size_t channel = plane % c->groups;
-        job->cpu.depthwise_floats(&row, c->image + plane * s->cells, c->weights + channel * s->taps,
-                                  c->bias + channel, results);
+        job->cpu.depthwise_plane(&row, c->image + plane * s->cells, c->weights + channel * s->taps,
+                                 c->bias[channel], c->bounds, results);
         for (size_t y = 0; y < s->axes[HEIGHT].output; y++)
             memcpy(c->out + plane * s->positions + y * x->output, results + y * x->padded,
                    x->output * sizeof *results);
     }
 }
 
-static void depthwise(const float_conv *c, thread_pool *pool)
+static void depthwise_channels_first(const float_conv *c, thread_pool *pool)
 {
     const sliding *s = c->sliding;
     depthwise_job job = {c, CPU_CHOOSE(layer_loops)};
     if (has_small_planes(s))
         parallel_ranges(pool, s->images, s->positions * s->taps, depthwise_planes, &job);
     else
-        parallel_ranges(pool, sliding_row_count(s), s->axes[WIDTH].output * s->channels * s->taps,
-                        depthwise_rows, &job);
+        parallel_ranges(pool, sliding_row_count(s), s->axes[WIDTH].output * s->taps, depthwise_rows,
+                        &job);
 }
 
 nnprobe_status conv_float(const float_conv *c, thread_pool *pool, nnprobe_error *err)
 {
-    if (c->inputs == 1 && c->outputs == 1) {
-        depthwise(c, pool);
+    bool is_depthwise = c->inputs == 1 && c->outputs == 1;
+    if (is_depthwise && c->channels_first) {
+        depthwise_channels_first(c, pool);
         return NNPROBE_OK;
     }
+    if (is_depthwise)
+        return conv_depthwise(&(depthwise_conv){.loop = CPU_CHOOSE(layer_loops).depthwise_floats,
+                                                .sliding = c->sliding,
+                                                .image = c->image,
+                                                .weights = c->weights,
+                                                .bias = c->bias,
+                                                .sum_size = sizeof(float),
+                                                .bounds = c->bounds,
+                                                .out = c->out},
+                              pool, err);
     const sliding *s = c->sliding;
     size_t depth = c->inputs * s->taps, channel_stride = c->channels_first ? s->cells : 1;
     size_t *offsets = calloc(depth + 1, sizeof *offsets);
@@ -89,7 +100,7 @@ nnprobe_status conv_float(const float_conv *c, thread_pool *pool, nnprobe_error 
         for (size_t tap = 0; tap < s->taps; tap++)
             offsets[c->channels_first ? input * s->taps + tap : tap * c->inputs + input] =
                 (input * channel_stride + s->tap_offsets[tap]) * sizeof(float);
-    panel_product product = {.multiply = CPU_CHOOSE(layer_loops).float_tile,
+    panel_product product = {.multiply = CPU_CHOOSE(layer_loops).float_strip,
                              .sliding = s,
                              .batch = c->batch,
                              .groups = c->groups,
@@ -103,6 +114,7 @@ nnprobe_status conv_float(const float_conv *c, thread_pool *pool, nnprobe_error 
                              .panels = c->weights,
                              .sum_size = sizeof(float),
                              .bias = c->bias,
+                             .bounds = c->bounds,
                              .channels_first = c->channels_first,
                              .out = c->out};
     nnprobe_status status = multiply_panels(&product, pool, err);

@@ -2,17 +2,19 @@
 #define KERNELS_CONV_FLOAT_H
 
 #include "base/thread_pool.h"
+#include "kernels/layer_loops.h"
 #include "kernels/sliding.h"
 
 /* Weights are the panels of a panel_product, whose steps go by [input, tap] with channels first and
  * by [tap, input] with channels last. A depthwise convolution's are [channel, tap] and
- * [tap, channel]. */
+ * [tap, channel], and with channels last its image is not padded. */
 typedef struct float_conv {
     const sliding *sliding;
     bool channels_first;
     size_t batch, groups;
     size_t inputs, outputs; /* Channels per group. */
     const float *image, *weights, *bias;
+    float_bounds bounds;
     float *out;
 } float_conv;
 

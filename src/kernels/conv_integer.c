@@ -4,14 +4,9 @@
 #include <string.h>
 
 #include "kernels/cpu.h"
+#include "kernels/depthwise.h"
 #include "kernels/panel_product.h"
-#include "kernels/parallel.h"
 #include "kernels/winograd.h"
-
-static bool is_depthwise(const filter_layout *f)
-{
-    return f->inputs == 1 && f->outputs == 1;
-}
 
 static size_t run_count(const filter_layout *f)
 {
@@ -33,14 +28,16 @@ static size_t panel_size(const filter_layout *f)
 
 size_t packed_filter_size(const filter_layout *f)
 {
-    return f->groups * (is_depthwise(f) ? f->taps : panels_for(f->outputs) * panel_size(f));
+    if (filters_are_depthwise(f))
+        return round_up(f->groups, TILE_COLUMNS) * round_up(f->taps, 2);
+    return f->groups * panels_for(f->outputs) * panel_size(f);
 }
 
 void pack_filter(const filter_layout *f, size_t channel, const int16_t *filter, int16_t *packed)
 {
-    if (is_depthwise(f)) {
+    if (filters_are_depthwise(f)) {
         for (size_t t = 0; t < f->taps; t++)
-            packed[t * f->groups + channel] = filter[t];
+            packed[depthwise_weight_index(round_up(f->taps, 2), t, channel)] = filter[t];
         return;
     }
     size_t group = channel / f->outputs, output = channel % f->outputs;
@@ -59,38 +56,19 @@ void pack_filter(const filter_layout *f, size_t channel, const int16_t *filter, 
     }
 }
 
-static void depthwise_wide(const window_row *row, const int16_t *in, const int16_t *weights,
-                           const int64_t *bias, uint64_t *out)
+static void depthwise_wide(const depthwise_block *b)
 {
-    for (size_t x = 0; x < row->width; x++, in += row->step, out += row->channels) {
-        memcpy(out, bias, row->channels * sizeof *out);
-        for (size_t t = 0; t < row->taps; t++)
-            for (size_t c = 0; c < row->channels; c++)
-                out[c] += (uint64_t)(in[row->tap_offsets[t] + c] * weights[t * row->channels + c]);
+    for (size_t p = 0; p < DEPTHWISE_POSITIONS; p++) {
+        uint64_t *out = memcpy(b->out[p], b->bias, b->channels * sizeof *out);
+        for (size_t t = 0; t < b->taps; t++) {
+            const int16_t *in = b->cells[t * DEPTHWISE_POSITIONS + p], *weights = b->weights;
+            for (size_t c = 0; c < b->channels; c++)
+                out[c] += (uint64_t)(in[c] * weights[depthwise_weight_index(b->taps, t, c)]);
+        }
     }
 }
 
-typedef struct depthwise_job {
-    const integer_conv *conv;
-    layer_loops cpu;
-} depthwise_job;
-
-static void depthwise_rows(const void *context, size_t first, size_t end)
-{
-    const depthwise_job *job = context;
-    const integer_conv *c = job->conv;
-    window_row row = sliding_row(c->sliding);
-    for (size_t r = first; r < end; r++) {
-        const int16_t *in = c->image + sliding_offset(c->sliding, r * row.width);
-        size_t at = r * row.width * row.channels;
-        if (c->is_wide)
-            depthwise_wide(&row, in, c->packed, c->bias, (uint64_t *)c->out + at);
-        else
-            job->cpu.depthwise_integers(&row, in, c->packed, c->bias, (int32_t *)c->out + at);
-    }
-}
-
-static void wide_tile(const tile *t)
+static void wide_strip(const strip *t)
 {
     for (size_t r = 0; r < t->row_count; r++) {
         uint64_t sums[TILE_COLUMNS];
@@ -108,7 +86,7 @@ static void wide_tile(const tile *t)
 
 bool conv_integer_can_transpose(const filter_layout *f)
 {
-    return !is_depthwise(f) && !f->uses_winograd;
+    return !filters_are_depthwise(f) && !f->uses_winograd;
 }
 
 static nnprobe_status multiply_directly(const integer_conv *c, thread_pool *pool,
@@ -124,7 +102,7 @@ static nnprobe_status multiply_directly(const integer_conv *c, thread_pool *pool
             offsets[run * pairs + pair] =
                 s->tap_offsets[run * f->adjacent_taps] * sizeof(int16_t) + pair * CELL_BYTES;
     panel_product product = {.multiply =
-                                 c->is_wide ? wide_tile : CPU_CHOOSE(layer_loops).integer_tile,
+                                 c->is_wide ? wide_strip : CPU_CHOOSE(layer_loops).integer_strip,
                              .sliding = s,
                              .batch = s->images,
                              .groups = f->groups,
@@ -138,6 +116,7 @@ static nnprobe_status multiply_directly(const integer_conv *c, thread_pool *pool
                              .panels = c->packed,
                              .sum_size = c->is_wide ? sizeof(int64_t) : sizeof(int32_t),
                              .bias = c->bias,
+                             .finish = c->finish,
                              .channels_first = c->gives_channels_first,
                              .out = c->out};
     nnprobe_status status = multiply_panels(&product, pool, err);
@@ -147,12 +126,19 @@ static nnprobe_status multiply_directly(const integer_conv *c, thread_pool *pool
 
 nnprobe_status conv_integer(const integer_conv *c, thread_pool *pool, nnprobe_error *err)
 {
-    const sliding *s = c->sliding;
     if (c->filters.uses_winograd)
         return winograd_convolve(c, pool, err);
-    if (!is_depthwise(&c->filters))
+    if (!filters_are_depthwise(&c->filters))
         return multiply_directly(c, pool, err);
-    parallel_ranges(pool, sliding_row_count(s), s->axes[WIDTH].output * s->channels * s->taps,
-                    depthwise_rows, &(depthwise_job){c, CPU_CHOOSE(layer_loops)});
-    return NNPROBE_OK;
+    depthwise_conv depthwise = {.loop = c->is_wide ? depthwise_wide
+                                                   : CPU_CHOOSE(layer_loops).depthwise_integers,
+                                .is_integer = true,
+                                .sliding = c->sliding,
+                                .image = c->image,
+                                .weights = c->packed,
+                                .bias = c->bias,
+                                .sum_size = c->is_wide ? sizeof(int64_t) : sizeof(int32_t),
+                                .finish = c->finish,
+                                .out = c->out};
+    return conv_depthwise(&depthwise, pool, err);
 }

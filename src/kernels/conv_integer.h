@@ -5,6 +5,7 @@
 
 #include "base/thread_pool.h"
 #include "kernels/sliding.h"
+#include "kernels/sum_finish.h"
 
 typedef struct filter_layout {
     size_t groups;
@@ -14,7 +15,12 @@ typedef struct filter_layout {
     bool uses_winograd;   /* See winograd.h. */
 } filter_layout;
 
-/* The int16 elements of all packed filters. Columns that no filter fills must be zeroed. */
+static inline bool filters_are_depthwise(const filter_layout *f)
+{
+    return f->inputs == 1 && f->outputs == 1;
+}
+
+/* The int16 elements of all packed filters. Those that no filter fills must be zeroed. */
 size_t packed_filter_size(const filter_layout *f);
 /* Adds one output channel's filter, given as [tap, input]. */
 void pack_filter(const filter_layout *f, size_t channel, const int16_t *filter, int16_t *packed);
@@ -22,10 +28,13 @@ void pack_filter(const filter_layout *f, size_t channel, const int16_t *filter, 
 typedef struct integer_conv {
     const sliding *sliding;
     filter_layout filters;
-    const int16_t *image; /* One more element past its end must be readable. */
+    /* Padded, with one more element readable past its end. For depthwise filters it is not padded,
+     * and TILE_COLUMNS more are. */
+    const int16_t *image;
     const int16_t *packed;
-    bool is_wide;     /* Whether `bias` and `out` are int64 rather than int32. */
-    const void *bias; /* One per output channel. */
+    bool is_wide;             /* Whether `bias` and the sums are int64 rather than int32. */
+    const void *bias;         /* One per output channel, filled up to a multiple of TILE_COLUMNS. */
+    const sum_finish *finish; /* As in a panel_product. */
     bool gives_channels_first;
     void *out;
 } integer_conv;

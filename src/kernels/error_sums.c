@@ -1,32 +1,22 @@
 #include "kernels/error_sums.h"
 
-#include <math.h>
-
 #include "base/numbers.h"
 #include "kernels/cpu.h"
 #include "kernels/error_loops.h"
 #include "kernels/loops.h"
-
-/* Short enough that sums in float keep six digits. */
-enum { BLOCK = 1024, STAGED = 4 * BLOCK };
 
 void error_sums_merge(error_sums *sums, const error_sums *more)
 {
     sums->mismatches += more->mismatches;
     if (more->count == 0)
         return;
-    sums->low = sums->count ? fmin(sums->low, more->low) : more->low;
-    sums->high = sums->count ? fmax(sums->high, more->high) : more->high;
+    sums->low = sums->count && sums->low < more->low ? sums->low : more->low;
+    sums->high = sums->count && sums->high > more->high ? sums->high : more->high;
     sums->count += more->count;
     sums->signal += more->signal;
     sums->actual += more->actual;
     sums->error += more->error;
-    sums->peak_error = fmax(sums->peak_error, more->peak_error);
-}
-
-static bool is_extreme(float x)
-{
-    return !(fabsf(x) < 1e30F);
+    sums->peak_error = max_real(sums->peak_error, more->peak_error);
 }
 
 /* Attention masks say "never" with -inf, the lowest float, or -10000 when converted to float16. */
@@ -38,12 +28,11 @@ static bool are_alike_extremes(float a, float b)
     return (a <= masked && b <= masked) || (a > 0 && b > 0 && is_extreme(a) && is_extreme(b));
 }
 
-static void add_one_by_one(error_sums *sums, const float *expected, const float *actual,
-                           size_t count)
+static error_sums sum_one_by_one(const float *expected, const real_array *actual, size_t count)
 {
     error_sums found = {.low = INFINITY, .high = -INFINITY};
     for (size_t i = 0; i < count; i++) {
-        float x = expected[i], y = actual[i];
+        float x = expected[i], y = real_array_at(actual, i);
         if (is_extreme(x) || is_extreme(y)) {
             found.mismatches += !are_alike_extremes(x, y);
             continue;
@@ -57,78 +46,81 @@ static void add_one_by_one(error_sums *sums, const float *expected, const float 
         found.low = found.low < x ? found.low : x;
         found.high = found.high > x ? found.high : x;
     }
-    error_sums_merge(sums, &found);
+    return found;
+}
+
+bool measure_piece(const float *expected, const real_array *actual, size_t count,
+                   float *differences, piece_errors *out)
+{
+    CPU_CHOOSE(error_loops).sum_piece(expected, actual, count, differences, out);
+    /* Squares overflow float from 1e19, and vanish below 1e-19. */
+    const error_sums *s = &out->sums;
+    bool vanished = s->peak_error > 0 && s->peak_error < 1e-15;
+    return isfinite(s->signal + s->actual + s->error) && !vanished;
+}
+
+static error_sums sums_of_piece(const float *expected, const real_array *actual, size_t count)
+{
+    piece_errors piece;
+    return measure_piece(expected, actual, count, NULL, &piece)
+               ? piece.sums
+               : sum_one_by_one(expected, actual, count);
+}
+
+void error_sums_add_reals(error_sums *sums, const float *expected, const real_array *actual,
+                          size_t count)
+{
+    for (size_t first = 0; first < count; first += ERROR_PIECE) {
+        real_array rest = real_array_from(actual, first);
+        error_sums piece =
+            sums_of_piece(expected + first, &rest, min_size(ERROR_PIECE, count - first));
+        error_sums_merge(sums, &piece);
+    }
 }
 
 void error_sums_add(error_sums *sums, const float *expected, const float *actual, size_t count)
 {
-    const error_loops cpu = CPU_CHOOSE(error_loops);
-    size_t whole = count - count % ERROR_LANES;
-    for (size_t i = 0; i < whole; i += BLOCK) {
-        size_t length = min_size(BLOCK, whole - i);
-        error_sums block = cpu.sum_block(expected + i, actual + i, length);
-        /* Squares overflow float from 1e19, and vanish below 1e-19. */
-        bool vanished = block.peak_error > 0 && block.peak_error < 1e-15;
-        if (isfinite(block.signal + block.actual + block.error) && !vanished)
-            error_sums_merge(sums, &block);
-        else
-            add_one_by_one(sums, expected + i, actual + i, length);
-    }
-    add_one_by_one(sums, expected + whole, actual + whole, count - whole);
+    error_sums_add_reals(sums, expected, &(real_array){actual, DTYPE_FLOAT32}, count);
 }
 
-void error_sums_add_bytes(error_sums *sums, const float *expected, dtype type, const void *actual,
-                          float scale, float zero, size_t count)
+void clipping_add(clipping *sums, const float *values, size_t count, float low, float high)
+{
+    float held[ERROR_PIECE];
+    for (size_t first = 0; first < count; first += ERROR_PIECE) {
+        size_t length = min_size(ERROR_PIECE, count - first);
+        size_t outside = clamp_and_count(values + first, length, low, high, held);
+        sums->count += outside;
+        if (outside > 0)
+            sums->error +=
+                sums_of_piece(values + first, &(real_array){held, DTYPE_FLOAT32}, length).error;
+    }
+}
+
+void store_and_measure(const storing *job, error_sums *sums, clipping *clipped)
 {
     const loops *cpu = loops_for_cpu();
-    float real[STAGED];
-    for (size_t i = 0; i < count; i += STAGED) {
-        size_t length = min_size(STAGED, count - i);
-        cpu->dequantize_run(type, (const char *)actual + i, scale, zero, real, length);
-        error_sums_add(sums, expected + i, real, length);
+    byte_grid grid = {job->stored.scale, job->stored.zero, job->stored.type == DTYPE_INT8};
+    for (size_t first = 0; first < job->count; first += ERROR_PIECE) {
+        size_t length = min_size(ERROR_PIECE, job->count - first);
+        const float *expected = job->expected + first;
+        real_array rest = real_array_from(&job->stored, first);
+        cpu->quantize_to_bytes(expected, &grid, (uint8_t *)rest.data, length);
+        error_sums piece = sums_of_piece(expected, &rest, length);
+        error_sums_merge(sums, &piece);
+        if (piece.count < length || piece.low < job->low || piece.high > job->high)
+            clipping_add(clipped, expected, length, job->low, job->high);
     }
 }
 
-size_t error_sums_add_clipping(error_sums *sums, const float *expected, float low, float high,
-                               size_t count)
+const float *real_array_floats(const real_array *r, size_t count, float *room)
 {
-    size_t outside = 0;
-    float held[STAGED];
-    for (size_t i = 0; i < count; i += STAGED) {
-        size_t length = min_size(STAGED, count - i);
-        outside += clamp_and_count(expected + i, length, low, high, held);
-        error_sums_add(sums, expected + i, held, length);
-    }
-    return outside;
+    if (r->type == DTYPE_FLOAT32)
+        return r->data;
+    loops_for_cpu()->dequantize_run(r->type, r->data, r->scale, (float)r->zero, room, count);
+    return room;
 }
 
 size_t clamp_and_count(const float *in, size_t count, float low, float high, float *out)
 {
     return CPU_CHOOSE(error_loops).clamp(in, count, low, high, out);
-}
-
-void channel_energy_add(const float *a, const float *b, channel_split split, double *energies)
-{
-    channel_energy_add_part(a, b, split, 0, split.outer * split.channels * split.inner, energies);
-}
-
-void channel_energy_add_part(const float *a, const float *b, channel_split split, size_t first,
-                             size_t count, double *energies)
-{
-    const error_loops cpu = CPU_CHOOSE(error_loops);
-    if (count == 0)
-        return;
-    size_t channel = first / split.inner % split.channels, inner = first % split.inner;
-    for (size_t done = 0, length; done < count; done += length, inner = 0) {
-        const float *other = b ? b + done : NULL;
-        if (split.inner == 1) {
-            length = min_size(split.channels - channel, count - done);
-            cpu.add_energies(a + done, other, length, energies + channel);
-            channel = 0;
-        } else {
-            length = min_size(split.inner - inner, count - done);
-            energies[channel] += cpu.energy(a + done, other, length);
-            channel = channel + 1 < split.channels ? channel + 1 : 0;
-        }
-    }
 }

@@ -2,13 +2,18 @@
 #ifndef KERNELS_ERROR_SUMS_H
 #define KERNELS_ERROR_SUMS_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include <math.h>
 
-#include "graph/dtype.h"
+#include "kernels/real_array.h"
 
-/* A zeroed one is empty. Places where both sides are NaN, infinite or a mask value (beyond 1e30)
- * in the same way are left out; where only one side is, they count as `mismatches`. */
+/* NaN, an infinity, or a value that stands in for one, as in an attention mask. */
+static inline bool is_extreme(double x)
+{
+    return !(fabs(x) < 1e30F);
+}
+
+/* A zeroed one is empty. Places where both sides are extreme in the same way are left out; where
+ * only one side is, they count as `mismatches`. */
 typedef struct error_sums {
     uint64_t count, mismatches;
     double signal, actual, error; /* Sums of squares: expected, actual, and their difference. */
@@ -17,26 +22,45 @@ typedef struct error_sums {
 } error_sums;
 
 void error_sums_add(error_sums *sums, const float *expected, const float *actual, size_t count);
-/* The same, where `actual` is int8 or uint8 with one scale and zero point. */
-void error_sums_add_bytes(error_sums *sums, const float *expected, dtype type, const void *actual,
-                          float scale, float zero, size_t count);
-/* Against `expected` itself, held within bounds. Returns how many values were outside. */
-size_t error_sums_add_clipping(error_sums *sums, const float *expected, float low, float high,
-                               size_t count);
+void error_sums_add_reals(error_sums *sums, const float *expected, const real_array *actual,
+                          size_t count);
 void error_sums_merge(error_sums *sums, const error_sums *more);
 
-/* Returns how many values were outside the bounds. NaN stays NaN. */
+/* Values beyond two bounds: how many, and the sum of the squares of their distances. */
+typedef struct clipping {
+    uint64_t count;
+    double error;
+} clipping;
+
+void clipping_add(clipping *sums, const float *values, size_t count, float low, float high);
+
+/* Quantizes `expected` into the bytes of `stored`, ties to even, and measures the loss on the way.
+ * Clipping is what lies beyond the two bounds. */
+typedef struct storing {
+    const float *expected;
+    size_t count;
+    real_array stored;
+    float low, high;
+} storing;
+
+void store_and_measure(const storing *job, error_sums *sums, clipping *clipped);
+
+/* Short enough to stay in the first cache, and that sums in float keep six digits. */
+enum { ERROR_PIECE = 4096 };
+
+typedef struct piece_errors {
+    error_sums sums;
+    float actual_low, actual_high;
+} piece_errors;
+
+/* For 1 to ERROR_PIECE values; it also writes actual - expected. False if any is so large or small
+ * that it takes error_sums_add. */
+bool measure_piece(const float *expected, const real_array *actual, size_t count,
+                   float *differences, piece_errors *out);
+
+/* The first values as floats: where they lie, or else dequantized into `room`. */
+const float *real_array_floats(const real_array *r, size_t count, float *room);
+/* Returns how many values were outside the bounds. NaN stays NaN. `in` may be `out`. */
 size_t clamp_and_count(const float *in, size_t count, float low, float high, float *out);
-
-/* An array seen as [outer, channels, inner]. */
-typedef struct channel_split {
-    size_t outer, channels, inner;
-} channel_split;
-
-/* Adds each channel's sum of squares of a - b to `energies`; `b` may be NULL. */
-void channel_energy_add(const float *a, const float *b, channel_split split, double *energies);
-/* The same for `count` elements from `first`, which is where `a` and `b` point. */
-void channel_energy_add_part(const float *a, const float *b, channel_split split, size_t first,
-                             size_t count, double *energies);
 
 #endif

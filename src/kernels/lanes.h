@@ -1,5 +1,5 @@
-/* Vectors of 32 bytes, which the compiler maps to whatever registers there are. They may be loaded
- * from any array of their elements. */
+/* Vectors as wide as the registers: 32 bytes in the *_avx2.c kernels, and 16 elsewhere. Compilers
+ * keep wider ones in memory. They may be loaded from any array of their elements. */
 #ifndef KERNELS_LANES_H
 #define KERNELS_LANES_H
 
@@ -7,27 +7,40 @@
 
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 
+#ifdef NNPROBE_AVX2_KERNEL
 enum { LANES = 8 };
+#define EVEN_PLACES 0, 2, 4, 6, 9, 11, 13, 15
+#else
+enum { LANES = 4 };
+#define EVEN_PLACES 0, 2, 5, 7
+#endif
 
-typedef float float_lanes __attribute__((vector_size(32), aligned(4), may_alias));
+enum { SHORT_LANES = 2 * LANES };
+/* For sums in float64 that must have the same bits whatever the width. */
+enum { PARTIAL_SUMS = 8 };
+
+#define LANES_ALIGNED_TO(bytes) __attribute__((vector_size(4 * LANES), aligned(bytes), may_alias))
+
+typedef float float_lanes LANES_ALIGNED_TO(4);
 /* For floats in a file, which may lie at any address. */
 typedef float loose_float __attribute__((aligned(1), may_alias));
-typedef float loose_lanes __attribute__((vector_size(32), aligned(1), may_alias));
-typedef uint32_t word_lanes __attribute__((vector_size(32), aligned(4), may_alias));
-typedef int32_t signed_lanes __attribute__((vector_size(32), aligned(4), may_alias));
-typedef int16_t short_lanes __attribute__((vector_size(32), aligned(2), may_alias));
+typedef float loose_lanes LANES_ALIGNED_TO(1);
+typedef uint32_t word_lanes LANES_ALIGNED_TO(4);
+typedef int32_t signed_lanes LANES_ALIGNED_TO(4);
+typedef int16_t short_lanes LANES_ALIGNED_TO(2);
+
+/* Picks lanes by their place in `a` and then `b`. `places` is an integer type of the same shape.
+ * GCC has Clang's name for this only from version 12. */
+#ifdef __clang__
+#define SHUFFLE(places, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(places, a, b, ...) __builtin_shuffle(a, b, (places){__VA_ARGS__})
+#endif
 
 /* The floats at[0], at[step], and so on, for a step of 1 or 2. It reads nothing past the last. */
-#define LOAD_STEPPED(at, step)        \
-    ((step) == 1                      \
-         ? *(const float_lanes *)(at) \
-         : EVEN_LANES(*(const float_lanes *)(at), *(const float_lanes *)((at) + LANES - 1)))
-
-/* `b` starts at the last lane of `a`. GCC has Clang's name for this only from version 12. */
-#ifdef __clang__
-#define EVEN_LANES(a, b) __builtin_shufflevector(a, b, 0, 2, 4, 6, 9, 11, 13, 15)
-#else
-#define EVEN_LANES(a, b) __builtin_shuffle(a, b, (signed_lanes){0, 2, 4, 6, 9, 11, 13, 15})
-#endif
+#define LOAD_STEPPED(at, step)                                       \
+    ((step) == 1 ? *(const float_lanes *)(at)                        \
+                 : SHUFFLE(signed_lanes, *(const float_lanes *)(at), \
+                           *(const float_lanes *)((at) + LANES - 1), EVEN_PLACES))
 
 #endif

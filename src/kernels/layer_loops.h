@@ -3,46 +3,104 @@
 #ifndef KERNELS_LAYER_LOOPS_H
 #define KERNELS_LAYER_LOOPS_H
 
+#include <math.h>
+
 #include "kernels/loops.h"
 
 /* A cell is what one step of a dot product takes from each side: a float, or two int16. */
 enum { TILE_ROWS = 6, TILE_COLUMNS = 16, CELL_BYTES = 4, STEP_BYTES = TILE_COLUMNS * CELL_BYTES };
 
+/* What float results are clamped to. NaN stays NaN. */
+typedef struct float_bounds {
+    float low, high;
+} float_bounds;
+
+#define NO_BOUNDS ((float_bounds){-INFINITY, INFINITY})
+
 /* out[r][c] = start[r][c] + the sum over k of (the cell at rows[r] + offsets[k]) * panel[k][c].
  * Offsets and strides count bytes. `start` may be `out`. */
-typedef struct tile {
+typedef struct strip {
     const char *const *rows;
-    size_t row_count; /* From 1 to TILE_ROWS. */
+    size_t row_count; /* At least 1. */
     const size_t *offsets;
     size_t depth;
     const char *panel;
     const char *start;
     char *out;
     size_t start_stride, out_stride;
-    /* Weights that are needed later, to be brought into the cache a little with each step. */
+    /* The panel that is needed next, to be brought into the cache a little with each step. */
     const char *ahead;
-    size_t ahead_step;
-} tile;
+    float_bounds bounds;
+} strip;
 
-typedef void tile_loop(const tile *t);
+typedef void strip_loop(const strip *s);
+
+/* Positions that a depthwise loop takes at once. They share each weight, and do not wait for each
+ * other's sums. */
+enum { DEPTHWISE_POSITIONS = 4 };
+
+/* Windows whose channels each have their own filter. */
+typedef struct depthwise_block {
+    /* Where each tap's channels start, as [tap][DEPTHWISE_POSITIONS]. */
+    const void *const *cells;
+    size_t taps, channels;
+    const void *weights, *bias;
+    void *out[DEPTHWISE_POSITIONS]; /* May repeat, for positions that have the same cells. */
+    float_bounds bounds;
+} depthwise_block;
+
+typedef void depthwise_loop(const depthwise_block *b);
+
+/* TILE_COLUMNS channels' multipliers. Channel c gives (sum * mantissa + rounding) >> (32 + shift),
+ * and has rescale_entry(c) of the 64-bit arrays. */
+typedef struct rescale_panel {
+    int64_t mantissas[TILE_COLUMNS], roundings[TILE_COLUMNS];
+    int32_t shifts[TILE_COLUMNS];
+} rescale_panel;
+
+/* The even channels come first. */
+static inline size_t rescale_entry(size_t column)
+{
+    return column % 2 * (TILE_COLUMNS / 2) + column / 2;
+}
+
+typedef struct byte_rescaling {
+    const rescale_panel *panels;
+    bool ties_away; /* Then 2^31 comes off the rounding of a negative sum. */
+    int32_t zero, low, high;
+} byte_rescaling;
+
+/* Strides count elements. A row of sums can be read up to a multiple of TILE_COLUMNS. */
+typedef struct sum_rows {
+    const int32_t *sums;
+    size_t stride, rows, columns;
+    void *out;
+    size_t out_stride;
+} sum_rows;
 
 /* Winograd's method makes 2x2 results of a 3x3 filter from a patch of 4x4 cells. */
 enum { PATCH_SIDE = 4, PATCH_CELLS = PATCH_SIDE * PATCH_SIDE, PATCH_RESULTS = 4 };
 
 typedef struct layer_loops {
-    tile_loop *float_tile;
-    tile_loop *integer_tile; /* Its int32 sums wrap. */
-    /* Each channel has its own filter. Weights are [tap][channel], with one bias per channel. */
-    void (*depthwise_floats)(const window_row *row, const float *in, const float *weights,
-                             const float *bias, float *out);
-    void (*depthwise_integers)(const window_row *row, const int16_t *in, const int16_t *weights,
-                               const int32_t *bias, int32_t *out);
+    strip_loop *float_strip;
+    strip_loop *integer_strip; /* Its int32 sums wrap. */
+    /* Weights are [tap][channel]. */
+    depthwise_loop *depthwise_floats;
+    /* From int16 to int32, with an even number of taps and whole panels of channels. Weights are
+     * in the order of depthwise_weight_index. */
+    depthwise_loop *depthwise_integers;
+    /* For an image of one channel. */
+    void (*depthwise_plane)(const window_row *row, const float *in, const float *weights,
+                            float bias, float_bounds bounds, float *out);
+    void (*sums_to_bytes)(const sum_rows *block, const byte_rescaling *how);
+    /* sum * scale + offset, by column. Both may put each row of results where its sums were. */
+    void (*sums_to_floats)(const sum_rows *block, const float *scales, const float *offsets);
     /* Strides count elements, and `channels` is a multiple of TILE_COLUMNS. */
     void (*transform_patch)(const int16_t *in, size_t row_stride, size_t channels, int16_t *out,
                             size_t cell_stride);
-    /* For TILE_COLUMNS channels. */
+    /* Gives [PATCH_RESULTS][TILE_COLUMNS]. */
     void (*restore_patch)(const int32_t *sums, size_t cell_stride, const int32_t *bias,
-                          int32_t *const out[PATCH_RESULTS]);
+                          int32_t *out);
     /* For one row of inputs, with weights that may be unaligned. The second does
      * out[c] += the sum over k of x[k] * weights[k * stride + c]. */
     float (*dot)(const float *x, const void *weights, size_t depth);
@@ -51,5 +109,13 @@ typedef struct layer_loops {
 } layer_loops;
 
 extern const layer_loops layer_loops_portable, layer_loops_avx2;
+
+/* By panel, then by pair of taps. A pair's channels go 0-3, 8-11, 4-7, 12-15, which is the order in
+ * which AVX2 interleaves two vectors. */
+static inline size_t depthwise_weight_index(size_t taps, size_t tap, size_t channel)
+{
+    size_t c = channel % TILE_COLUMNS, place = (c & 3) | (c & 4) << 1 | (c & 8) >> 1;
+    return (channel - c) * taps + (tap / 2 * TILE_COLUMNS + place) * 2 + tap % 2;
+}
 
 #endif

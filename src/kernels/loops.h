@@ -25,11 +25,14 @@ typedef struct operand_row {
     size_t a_step, b_step, count;
 } operand_row;
 
-/* The zero point lies between the bounds. */
+/* Adding this away from zero and truncating rounds as roundf does. */
+#define ALMOST_HALF 0x1.fffffep-2F
+
+/* The zero point lies within the type. */
 typedef struct byte_grid {
     float scale;
-    int32_t zero, low, high;
-    bool ties_away;
+    int32_t zero;
+    bool is_signed, ties_away;
 } byte_grid;
 
 typedef struct rescale_row {
@@ -69,13 +72,16 @@ typedef struct loops {
     bool (*binary_int32)(binary_function f, const operand_row *row, int32_t *out);
     void (*clamp)(const float *in, float low, float high, float *out, size_t count);
     void (*softmax)(const float *in, bool logarithm, float *out, size_t count);
+    /* Sums in float64: of all, or of each with its own total. */
+    double (*total)(const float *in, size_t count);
+    void (*add_to_totals)(const float *in, double *totals, size_t count);
 
     void (*window_maximum)(const window_row *row, const float *in, float *out);
 } loops;
 
 extern const loops loops_portable, loops_avx2;
 
-/* The fastest table that may run. Ask once per tensor, not per row. */
+/* The fastest table that may run. */
 const loops *loops_for_cpu(void);
 
 #endif

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "kernels/lanes.h"
+#include "kernels/lane_math.h"
 #include "kernels/loops.h"
 
 /* The tail goes through the same function, so a result does not depend on its position. */
@@ -33,7 +33,46 @@ static ALWAYS_INLINE void map_floats(__m256 (*function)(__m256), const float *in
 
 DEFINE_MAP(exp, Sleef_expf8_u10avx2)
 DEFINE_MAP(tanh, Sleef_tanhf8_u10avx2)
-DEFINE_MAP(erf, Sleef_erff8_u10avx2)
+
+static ALWAYS_INLINE __m256 polynomial(const float *coefficients, size_t count, __m256 x)
+{
+    __m256 sum = SPLAT(coefficients[count - 1]);
+    for (size_t i = count - 1; i-- > 0;)
+        sum = multiply_add(sum, x, SPLAT(coefficients[i]));
+    return sum;
+}
+
+/* For x from -80 to 0, as 2^n * e^r with r within ln(2) / 2. */
+static ALWAYS_INLINE __m256 exp_of_negative(__m256 x)
+{
+    static const float TAYLOR[] = {1,        1,         1 / 2.F,   1 / 6.F,
+                                   1 / 24.F, 1 / 120.F, 1 / 720.F, 1 / 5040.F};
+    __m256i n = _mm256_cvtps_epi32(x * (float)M_LOG2E);
+    __m256 r = multiply_add(_mm256_cvtepi32_ps(n), SPLAT(-(float)M_LN2), x);
+    return (__m256)((signed_lanes)polynomial(TAYLOR, COUNT_OF(TAYLOR), r) +
+                    (signed_lanes)_mm256_slli_epi32(n, 23));
+}
+
+/* SLEEF's takes a tenth of a transformer's time. Both polynomials are minimax fits: of
+ * erf(x) / x - 1 in x^2 up to x = 1, and of log(erfc(x)) / x + 1 from there to 4. */
+static inline __m256 erf_vector(__m256 x)
+{
+    static const float NEAR[] = {0.128379166F,  -0.37612626F,    0.112835787F,   -0.0268533472F,
+                                 0.0051871622F, -0.00079978531F, 7.80690316e-05F};
+    static const float FAR[] = {-0.128697157F,   -0.634958327F,   -0.106549017F,   0.024025403F,
+                                -0.00376459584F, 0.000352313131F, -1.41316586e-05F};
+    __m256 size = smaller_lanes(SPLAT(4.0F), absolute_lanes(x));
+    __m256 near = multiply_add(size, polynomial(NEAR, COUNT_OF(NEAR), size * size), size);
+    __m256 far =
+        1 - exp_of_negative(multiply_add(size, polynomial(FAR, COUNT_OF(FAR), size), -size));
+    __m256 result = _mm256_blendv_ps(near, far, _mm256_cmp_ps(size, SPLAT(1.0F), _CMP_GT_OQ));
+    return _mm256_or_ps(result, _mm256_and_ps(x, _mm256_set1_ps(-0.0F)));
+}
+
+static void erf_floats(const float *in, float *out, size_t count)
+{
+    map_floats(erf_vector, in, out, count);
+}
 
 static void half_to_float(const uint16_t *in, float *out, size_t count)
 {
@@ -126,6 +165,49 @@ static void transpose_words(const void *in, size_t in_stride, void *out, size_t 
         loops_portable.transpose_words(in, in_stride, out, out_stride, rows, columns);
     else
         transpose_blocks(4, 8, in, in_stride, out, out_stride, rows, columns);
+}
+
+/* What is far too low becomes INT32_MIN, and saturates later. */
+static ALWAYS_INLINE __m256i steps_of(const float *in, __m256 scale, bool ties_away)
+{
+    __m256 x = _mm256_loadu_ps(in) / scale;
+    x = _mm256_min_ps(_mm256_and_ps(x, _mm256_cmp_ps(x, x, _CMP_ORD_Q)), _mm256_set1_ps(INT16_MAX));
+    if (!ties_away)
+        return _mm256_cvtps_epi32(x);
+    __m256 sign = _mm256_and_ps(x, _mm256_set1_ps(-0.0F));
+    return _mm256_cvttps_epi32(x + _mm256_or_ps(sign, _mm256_set1_ps(ALMOST_HALF)));
+}
+
+static ALWAYS_INLINE size_t quantize_vectors(const float *in, byte_grid grid, bool ties_away,
+                                             uint8_t *out, size_t count)
+{
+    /* Packing saturates to int8, so unsigned bytes are made 128 too low. */
+    int flip = grid.is_signed ? 0 : 128;
+    __m256 scale = _mm256_set1_ps(grid.scale);
+    __m256i zero = _mm256_set1_epi16((int16_t)(grid.zero - flip));
+    size_t i = 0;
+    for (; i + 4 * LANES <= count; i += 4 * LANES) {
+        __m256i halves[2];
+        for (size_t half = 0; half < 2; half++) {
+            const float *at = in + i + 2 * half * LANES;
+            halves[half] =
+                _mm256_adds_epi16(_mm256_packs_epi32(steps_of(at, scale, ties_away),
+                                                     steps_of(at + LANES, scale, ties_away)),
+                                  zero);
+        }
+        __m256i bytes = _mm256_permutevar8x32_epi32(_mm256_packs_epi16(halves[0], halves[1]),
+                                                    _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+        _mm256_storeu_si256((__m256i *)(out + i), bytes ^ _mm256_set1_epi8((char)flip));
+    }
+    return i;
+}
+
+static void quantize_to_bytes(const float *in, const byte_grid *grid, uint8_t *out, size_t count)
+{
+    size_t done = grid->ties_away ? quantize_vectors(in, *grid, true, out, count)
+                                  : quantize_vectors(in, *grid, false, out, count);
+    if (done < count)
+        loops_portable.quantize_to_bytes(in + done, grid, out + done, count - done);
 }
 
 /* As fixed_multiply. vpmuldq takes every other lane, so the product is made in two halves. */

@@ -1,10 +1,10 @@
 /* The loops that are written once and compiled once per instruction set. The including file first
  * defines LOOPS_NAME and the functions that it writes by hand: exp_floats, tanh_floats, erf_floats,
- * half_to_float, float_to_half, transpose_bytes, transpose_words and rescale. */
+ * half_to_float, float_to_half, transpose_bytes, transpose_words, quantize_to_bytes and rescale. */
 #include <math.h>
 
 #include "base/numbers.h"
-#include "kernels/lanes.h"
+#include "kernels/lane_math.h"
 #include "kernels/loops.h"
 
 #define EACH(statement)                    \
@@ -50,5 +50,7 @@ const loops LOOPS_NAME = {
     .binary_int32 = binary_int32,
     .clamp = clamp,
     .softmax = softmax,
+    .total = total,
+    .add_to_totals = add_to_totals,
     .window_maximum = window_maximum,
 };

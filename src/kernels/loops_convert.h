@@ -40,7 +40,7 @@ static void center_bytes(const uint8_t *restrict in, bool is_signed, int zero,
 /* As roundf, which compilers do not vectorise. */
 static inline float round_ties_away(float x)
 {
-    return truncf(x + copysignf(0x1.fffffep-2F, x));
+    return truncf(x + copysignf(ALMOST_HALF, x));
 }
 
 static inline float add_unless_nan(float base, float x)
@@ -60,21 +60,6 @@ static void quantize(float *restrict x, const float *scales, const float *zeros,
 static void dequantize(float *restrict x, const float *scales, const float *zeros, size_t count)
 {
     EACH(x[i] = (x[i] - zeros[i]) * scales[i]);
-}
-
-static void quantize_to_bytes(const float *restrict in, const byte_grid *grid,
-                              uint8_t *restrict out, size_t count)
-{
-    /* The zero point is a whole number, so the steps can be clamped before it is added. */
-    float scale = grid->scale, low = (float)(grid->low - grid->zero),
-          high = (float)(grid->high - grid->zero);
-    int32_t zero = grid->zero;
-#define STORE_STEPS(steps) \
-    out[i] = (uint8_t)((int32_t)clamp_float(add_unless_nan(0, steps), low, high) + zero)
-    if (grid->ties_away)
-        EACH(STORE_STEPS(round_ties_away(in[i] / scale)));
-    else
-        EACH(STORE_STEPS(rintf(in[i] / scale)));
 }
 
 static void dequantize_run(dtype type, const void *restrict in, float scale, float zero,

@@ -103,13 +103,11 @@ static bool binary_int32(binary_function f, const operand_row *row, int32_t *res
 /* NaN may be missed. */
 static float largest(const float *in, size_t count)
 {
-    float lanes[LANES], result = -INFINITY;
+    float_lanes lanes = SPLAT(-INFINITY);
+    float result = -INFINITY;
     size_t i = 0;
-    for (int lane = 0; lane < LANES; lane++)
-        lanes[lane] = -INFINITY;
     for (; i + LANES <= count; i += LANES)
-        for (int lane = 0; lane < LANES; lane++)
-            lanes[lane] = in[i + lane] > lanes[lane] ? in[i + lane] : lanes[lane];
+        lanes = larger_lanes(*(const float_lanes *)(in + i), lanes);
     for (; i < count; i++)
         result = larger(result, in[i]);
     for (int lane = 0; lane < LANES; lane++)
@@ -119,16 +117,24 @@ static float largest(const float *in, size_t count)
 
 static double total(const float *in, size_t count)
 {
-    double lanes[LANES] = {0}, result = 0;
+    double lanes[PARTIAL_SUMS] = {0}, result = 0;
     size_t i = 0;
-    for (; i + LANES <= count; i += LANES)
-        for (int lane = 0; lane < LANES; lane++)
+    for (; i + PARTIAL_SUMS <= count; i += PARTIAL_SUMS) {
+        /* Unrolled, the lanes would be scalars that the compiler does not put together again. */
+#pragma GCC unroll 1
+        for (int lane = 0; lane < PARTIAL_SUMS; lane++)
             lanes[lane] += in[i + lane];
+    }
     for (; i < count; i++)
         result += in[i];
-    for (int lane = 0; lane < LANES; lane++)
+    for (int lane = 0; lane < PARTIAL_SUMS; lane++)
         result += lanes[lane];
     return result;
+}
+
+static void add_to_totals(const float *restrict in, double *restrict totals, size_t count)
+{
+    EACH(totals[i] += in[i]);
 }
 
 static void softmax(const float *restrict in, bool logarithm, float *restrict out, size_t count)

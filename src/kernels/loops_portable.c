@@ -1,3 +1,4 @@
+#include <math.h>
 #include <sleef.h>
 #include <string.h>
 
@@ -65,6 +66,22 @@ static void rescale(const int32_t *in, const rescale_row *row, int32_t *out, siz
         int32_t scaled = fixed_multiply(wrapping_add(in[i], -row->input_zero),
                                         (fixed_multiplier){row->mantissas[i], row->exponents[i]});
         out[i] = (int32_t)clamp_int(wrapping_add(scaled, row->output_zero), row->low, row->high);
+    }
+}
+
+static void quantize_to_bytes(const float *restrict in, const byte_grid *grid,
+                              uint8_t *restrict out, size_t count)
+{
+    /* The zero point is a whole number, so the steps can be clamped before it is added. */
+    const byte_grid g = *grid;
+    float low = (float)((g.is_signed ? INT8_MIN : 0) - g.zero), high = low + UINT8_MAX;
+    for (size_t i = 0; i < count; i++) {
+        float steps = in[i] / g.scale;
+        steps = isnan(steps) ? 0 : steps < low ? low : steps > high ? high : steps;
+        /* Adding 1.5 * 2^23 leaves no bits for a fraction. */
+        float whole =
+            g.ties_away ? steps + copysignf(ALMOST_HALF, steps) : steps + 0x1.8p23F - 0x1.8p23F;
+        out[i] = (uint8_t)((int32_t)whole + g.zero);
     }
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "kernels/copy.h"
+#include "kernels/cpu.h"
 
 /* A task takes a block of positions through a block of panels, a stretch of the depth at a time.
  * That part of a panel stays in the first cache, and the windows in the second. Short stretches
@@ -19,37 +20,24 @@ typedef struct product_job {
     const panel_product *product;
     size_t series;    /* A block stays within one: an image with channels first, else the batch. */
     size_t positions; /* Of a series. */
-    size_t position_blocks, panel_blocks;
-    char *scratch; /* NULL if the tiles fit the result as they are. */
-    size_t scratch_size;
+    size_t position_blocks, panel_blocks, stretches;
+    size_t out_size;                        /* Of an element. */
+    size_t position_stride, channel_stride; /* In the result, in elements. */
+    layer_loops cpu;
+    /* For each thread, the sums as [panel][position][column]. Panels that are done in one stretch
+     * share their place. NULL if every panel fits the result as it is. */
+    char *scratch;
+    size_t scratch_size, panel_stride;
 } product_job;
 
 typedef struct block {
     size_t series, group, position, positions, output, outputs;
-    char *sums;
-    size_t stride; /* Between rows of `sums`, in bytes. */
+    char *scratch, *out;
 } block;
 
 static size_t parts_of(size_t total, size_t most)
 {
     return max_size(round_up(total, most) / most, 1);
-}
-
-void multiply_strip(tile_loop *multiply, tile strip)
-{
-    size_t rows = strip.row_count, tiles = parts_of(rows, TILE_ROWS);
-    size_t height = rows / tiles, taller = rows % tiles;
-    strip.ahead_step = STEP_BYTES / tiles;
-    for (size_t i = 0; i < tiles; i++) {
-        strip.row_count = height + (i < taller);
-        multiply(&strip);
-        if (i + 1 == tiles)
-            break;
-        strip.rows += strip.row_count;
-        strip.start += strip.row_count * strip.start_stride;
-        strip.out += strip.row_count * strip.out_stride;
-        strip.ahead += strip.ahead_step * strip.depth;
-    }
 }
 
 static void find_windows(const product_job *job, const block *b, const char **windows)
@@ -68,6 +56,32 @@ static void find_windows(const product_job *job, const block *b, const char **wi
     }
 }
 
+static bool fits_result(const panel_product *p, size_t columns)
+{
+    return columns % TILE_COLUMNS == 0 && !p->channels_first && !p->finish;
+}
+
+/* Moves a panel's sums from the scratch to the result. */
+static void deliver(const product_job *job, const block *b, size_t column, char *sums)
+{
+    const panel_product *p = job->product;
+    size_t columns = min_size(b->outputs - column, TILE_COLUMNS);
+    char *out = b->out + column * job->channel_stride * job->out_size;
+    if (p->finish)
+        finish_sums(&job->cpu, p->finish, b->group * p->outputs + b->output + column,
+                    &(sum_rows){(const int32_t *)sums, TILE_COLUMNS, b->positions, columns,
+                                p->channels_first ? sums : out,
+                                p->channels_first ? TILE_COLUMNS : job->position_stride});
+    if (p->channels_first)
+        copy_strided(&(shape){2, {(dim)columns, (dim)b->positions}}, p->sum_size, sums,
+                     (int64_t[]){1, TILE_COLUMNS}, out,
+                     (int64_t[]){(int64_t)job->channel_stride, 1});
+    else if (!p->finish)
+        copy_strided(&(shape){2, {(dim)b->positions, (dim)columns}}, p->sum_size, sums,
+                     (int64_t[]){TILE_COLUMNS, 1}, out,
+                     (int64_t[]){(int64_t)job->position_stride, 1});
+}
+
 static void multiply_block(const product_job *job, const block *b)
 {
     const panel_product *p = job->product;
@@ -81,19 +95,24 @@ static void multiply_block(const product_job *job, const block *b)
     const char *first =
         (const char *)p->panels +
         (b->group * panels_for(p->outputs) + b->output / TILE_COLUMNS) * panel_bytes;
-    size_t stretches = parts_of(p->depth, STRETCH_STEPS);
-    for (size_t i = 0; i < stretches; i++) {
-        size_t from = p->depth * i / stretches, to = p->depth * (i + 1) / stretches;
+    for (size_t i = 0; i < job->stretches; i++) {
+        size_t from = p->depth * i / job->stretches, to = p->depth * (i + 1) / job->stretches;
+        bool is_last = i + 1 == job->stretches;
         for (size_t panel = 0; panel < panels; panel++) {
-            size_t column = panel * TILE_COLUMNS * p->sum_size;
+            size_t column = panel * TILE_COLUMNS;
+            bool is_direct = fits_result(p, min_size(b->outputs - column, TILE_COLUMNS));
+            char *sums =
+                is_direct ? b->out + column * p->sum_size : b->scratch + panel * job->panel_stride;
+            size_t stride = (is_direct ? job->position_stride : TILE_COLUMNS) * p->sum_size;
             const char *weights = first + panel * panel_bytes + from * STEP_BYTES;
-            const char *next = panel + 1 < panels  ? weights + panel_bytes
-                               : i + 1 < stretches ? first + to * STEP_BYTES
-                                                   : first;
-            multiply_strip(p->multiply,
-                           (tile){windows, b->positions, p->offsets + from, to - from, weights,
-                                  (i ? b->sums : (char *)bias) + column, b->sums + column,
-                                  i ? b->stride : 0, b->stride, next});
+            const char *next = panel + 1 < panels ? weights + panel_bytes
+                               : !is_last         ? first + to * STEP_BYTES
+                                                  : first + panels * panel_bytes;
+            p->multiply(&(strip){windows, b->positions, p->offsets + from, to - from, weights,
+                                 i ? sums : (char *)bias + column * p->sum_size, sums,
+                                 i ? stride : 0, stride, next, is_last ? p->bounds : NO_BOUNDS});
+            if (is_last && !is_direct)
+                deliver(job, b, column, sums);
         }
     }
 }
@@ -113,32 +132,30 @@ static void run_block(void *context, size_t index, size_t worker)
     b.positions = job->positions * (part + 1) / job->position_blocks - b.position;
 
     size_t channels = p->groups * p->outputs, channel = b.group * p->outputs + b.output;
-    size_t position_stride = p->channels_first ? 1 : channels;
-    size_t channel_stride = p->channels_first ? job->positions : 1;
-    char *out = (char *)p->out + (b.series * channels * job->positions +
-                                  b.position * position_stride + channel * channel_stride) *
-                                     p->sum_size;
-    size_t width = job->scratch ? round_up(b.outputs, TILE_COLUMNS) : channels;
-    b.sums = job->scratch ? job->scratch + worker * job->scratch_size : out;
-    b.stride = width * p->sum_size;
+    b.out = (char *)p->out + (b.series * channels * job->positions +
+                              b.position * job->position_stride + channel * job->channel_stride) *
+                                 job->out_size;
+    b.scratch = job->scratch ? job->scratch + worker * job->scratch_size : NULL;
     multiply_block(job, &b);
-    if (job->scratch && p->channels_first)
-        copy_strided(&(shape){2, {(dim)b.outputs, (dim)b.positions}}, p->sum_size, b.sums,
-                     (int64_t[]){1, (int64_t)width}, out, (int64_t[]){(int64_t)channel_stride, 1});
-    else if (job->scratch)
-        copy_strided(&(shape){2, {(dim)b.positions, (dim)b.outputs}}, p->sum_size, b.sums,
-                     (int64_t[]){(int64_t)width, 1}, out, (int64_t[]){(int64_t)channels, 1});
 }
 
 nnprobe_status multiply_panels(const panel_product *p, thread_pool *pool, nnprobe_error *err)
 {
-    product_job job = {.product = p, .series = p->channels_first ? p->batch : 1};
+    product_job job = {.product = p,
+                       .series = p->channels_first ? p->batch : 1,
+                       .panel_blocks = parts_of(p->outputs, BLOCK_COLUMNS),
+                       .stretches = parts_of(p->depth, STRETCH_STEPS),
+                       .out_size = p->finish ? finished_size(p->finish) : p->sum_size,
+                       .position_stride = p->channels_first ? 1 : p->groups * p->outputs,
+                       .cpu = CPU_CHOOSE(layer_loops)};
     job.positions = p->sliding->positions * p->batch / job.series;
     job.position_blocks = parts_of(job.positions, BLOCK_POSITIONS);
-    job.panel_blocks = parts_of(p->outputs, BLOCK_COLUMNS);
-    if (p->channels_first || p->outputs % TILE_COLUMNS != 0) {
-        job.scratch_size = min_size(job.positions, BLOCK_POSITIONS) * p->sum_size *
-                           min_size(round_up(p->outputs, TILE_COLUMNS), BLOCK_COLUMNS);
+    job.channel_stride = p->channels_first ? job.positions : 1;
+    if (!fits_result(p, p->outputs)) {
+        size_t panel_size = min_size(job.positions, BLOCK_POSITIONS) * TILE_COLUMNS * p->sum_size;
+        job.panel_stride = job.stretches > 1 ? panel_size : 0;
+        job.scratch_size =
+            panel_size + (min_size(panels_for(p->outputs), BLOCK_PANELS) - 1) * job.panel_stride;
         job.scratch = aligned_alloc(STEP_BYTES, thread_pool_size(pool) * job.scratch_size);
         TRY_ALLOC(job.scratch, err);
     }

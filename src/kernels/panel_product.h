@@ -6,8 +6,8 @@
 
 #include "base/numbers.h"
 #include "base/thread_pool.h"
-#include "kernels/layer_loops.h"
 #include "kernels/sliding.h"
+#include "kernels/sum_finish.h"
 
 static inline size_t panels_for(size_t filters)
 {
@@ -15,7 +15,7 @@ static inline size_t panels_for(size_t filters)
 }
 
 typedef struct panel_product {
-    tile_loop *multiply;
+    strip_loop *multiply;
     const sliding *sliding;
     size_t batch, groups, outputs; /* `outputs` is per group. */
     const void *image;
@@ -24,17 +24,16 @@ typedef struct panel_product {
     const size_t *offsets;             /* Of each step's cell from a window's start, in bytes. */
     size_t depth;                      /* The number of steps. */
     const void *panels;
-    size_t sum_size;     /* Of an element of `bias` and `out`. */
-    const void *bias;    /* May be NULL. */
+    size_t sum_size;  /* Also of an element of `bias`. */
+    const void *bias; /* May be NULL. */
+    float_bounds bounds;
+    /* May be NULL. To bytes only with one group, and channels last. */
+    const sum_finish *finish;
     bool channels_first; /* In `out`. */
     void *out;
 } panel_product;
 
 /* For a result that is not empty. */
 nnprobe_status multiply_panels(const panel_product *p, thread_pool *pool, nnprobe_error *err);
-
-/* Takes any number of rows, and cuts them into tiles of nearly equal height. It sets `ahead_step`
- * so that as much is fetched ahead as is read of the panel. */
-void multiply_strip(tile_loop *multiply, tile strip);
 
 #endif

@@ -93,8 +93,7 @@ static void convert_runs(const void *context, size_t first, size_t end)
         float scale = job->scales[channel], zero = job->zeros[channel];
         if (job->quantizes)
             cpu->quantize_to_bytes(in,
-                                   &(byte_grid){scale, (int32_t)zero, (int32_t)dtype_min(c->to),
-                                                (int32_t)dtype_max(c->to),
+                                   &(byte_grid){scale, (int32_t)zero, c->to == DTYPE_INT8,
                                                 job->rounding == ROUND_TIES_AWAY},
                                    (uint8_t *)c->out + first, count);
         else

@@ -30,7 +30,7 @@ static void spread_line(short_lanes *line, size_t step)
 
 void winograd_pack_filter(const int16_t *filter, size_t inputs, int16_t *column)
 {
-    for (size_t first = 0; first < inputs; first += TILE_COLUMNS) {
+    for (size_t first = 0; first < inputs; first += SHORT_LANES) {
         short_lanes patch[PATCH_CELLS];
         for (size_t y = 0; y < FILTER_SIDE; y++) {
             for (size_t x = 0; x < FILTER_SIDE; x++)
@@ -41,7 +41,7 @@ void winograd_pack_filter(const int16_t *filter, size_t inputs, int16_t *column)
         for (size_t x = 0; x < PATCH_SIDE; x++)
             spread_line(patch + x, PATCH_SIDE);
         for (size_t cell = 0; cell < PATCH_CELLS; cell++)
-            for (size_t i = 0; i < TILE_COLUMNS; i += 2)
+            for (size_t i = 0; i < SHORT_LANES; i += 2)
                 memcpy(column + (cell * inputs + first + i) * TILE_COLUMNS,
                        (const int16_t *)&patch[cell] + i, CELL_BYTES);
     }
@@ -52,6 +52,7 @@ typedef struct winograd_job {
     layer_loops cpu;
     size_t across, down, patches; /* The last counts those of all images. */
     size_t patch_blocks, panel_blocks;
+    size_t out_size; /* Of an element. */
     size_t *offsets;
     char *scratch;
     size_t scratch_size;
@@ -63,9 +64,9 @@ typedef struct winograd_job {
 /* One task's patches. */
 typedef struct patch_block {
     size_t count;
-    int16_t *inputs;                                /* [cell][patch][input] */
-    int32_t *sums;                                  /* [cell][patch][column] */
-    int32_t *results[BLOCK_PATCHES][PATCH_RESULTS]; /* NULL beyond the result's edge. */
+    int16_t *inputs;                              /* [cell][patch][input] */
+    int32_t *sums;                                /* [cell][patch][column] */
+    char *results[BLOCK_PATCHES * PATCH_RESULTS]; /* NULL for those of another patch. */
 } patch_block;
 
 /* The last patch of an odd axis would reach past the image, so it steps back by one, and leaves
@@ -82,10 +83,11 @@ static void load_patch(const winograd_job *job, size_t patch, patch_block *b, si
                              s->axes[WIDTH].padded * s->channels, s->channels,
                              b->inputs + slot * s->channels, job->input_stride);
     for (size_t i = 0; i < PATCH_RESULTS; i++)
-        b->results[slot][i] =
+        b->results[slot * PATCH_RESULTS + i] =
             y + i / 2 < top || x + i % 2 < left
                 ? NULL
-                : (int32_t *)c->out + (corner + i / 2 * width + i % 2) * c->filters.outputs;
+                : (char *)c->out +
+                      (corner + i / 2 * width + i % 2) * c->filters.outputs * job->out_size;
 }
 
 static void multiply_panel(const winograd_job *job, const patch_block *b, size_t panel)
@@ -99,23 +101,31 @@ static void multiply_panel(const winograd_job *job, const patch_block *b, size_t
         rows[i] = (const char *)(b->inputs + i * inputs);
     for (size_t cell = 0; cell < PATCH_CELLS; cell++) {
         size_t part = panel * PATCH_CELLS + cell;
-        multiply_strip(job->cpu.integer_tile,
-                       (tile){rows, b->count, job->offsets + cell * inputs / 2, inputs / 2,
-                              (const char *)(c->packed + part * size), (const char *)ZEROS,
-                              (char *)(b->sums + cell * job->sum_stride), 0, sizeof ZEROS,
-                              (const char *)(c->packed + min_size(part + 1, last) * size)});
+        job->cpu.integer_strip(
+            &(strip){rows, b->count, job->offsets + cell * inputs / 2, inputs / 2,
+                     (const char *)(c->packed + part * size), (const char *)ZEROS,
+                     (char *)(b->sums + cell * job->sum_stride), 0, sizeof ZEROS,
+                     (const char *)(c->packed + min_size(part + 1, last) * size)});
     }
 }
 
 static void store_panel(const winograd_job *job, const patch_block *b, size_t panel)
 {
-    size_t channel = panel * TILE_COLUMNS;
-    int32_t dropped[TILE_COLUMNS], *out[PATCH_RESULTS];
-    for (size_t patch = 0; patch < b->count; patch++) {
-        for (size_t i = 0; i < PATCH_RESULTS; i++)
-            out[i] = b->results[patch][i] ? b->results[patch][i] + channel : dropped;
+    const integer_conv *c = job->conv;
+    size_t channel = panel * TILE_COLUMNS, count = b->count * PATCH_RESULTS;
+    int32_t sums[BLOCK_PATCHES * PATCH_RESULTS][TILE_COLUMNS];
+    for (size_t patch = 0; patch < b->count; patch++)
         job->cpu.restore_patch(b->sums + patch * TILE_COLUMNS, job->sum_stride,
-                               (const int32_t *)job->conv->bias + channel, out);
+                               (const int32_t *)c->bias + channel, sums[patch * PATCH_RESULTS]);
+    if (c->finish)
+        finish_sums(&job->cpu, c->finish, channel,
+                    &(sum_rows){sums[0], TILE_COLUMNS, count, TILE_COLUMNS, sums,
+                                sizeof sums[0] / job->out_size});
+    for (size_t i = 0; i < count; i++) {
+        if (b->results[i] && job->out_size == 1)
+            memcpy(b->results[i] + channel, sums[i], TILE_COLUMNS);
+        else if (b->results[i])
+            memcpy(b->results[i] + channel * sizeof(int32_t), sums[i], sizeof sums[i]);
     }
 }
 
@@ -155,7 +165,8 @@ static void cut_into_tasks(winograd_job *job, size_t threads)
 
 nnprobe_status winograd_convolve(const integer_conv *c, thread_pool *pool, nnprobe_error *err)
 {
-    winograd_job job = {c, CPU_CHOOSE(layer_loops)};
+    winograd_job job = {c, CPU_CHOOSE(layer_loops),
+                        .out_size = c->finish ? finished_size(c->finish) : sizeof(int32_t)};
     cut_into_tasks(&job, thread_pool_size(pool));
     size_t pairs = c->filters.inputs / 2;
     job.offsets = calloc(PATCH_CELLS * pairs, sizeof *job.offsets);

@@ -6,6 +6,7 @@
 #include "kernels/copy.h"
 #include "kernels/panel_product.h"
 #include "kernels/parallel.h"
+#include "ops/conv_ending.h"
 #include "ops/conv_parts.h"
 #include "ops/direct.h"
 #include "ops/padded_image.h"
@@ -21,13 +22,6 @@ static nnprobe_status conv_infer(const op_call *call, nnprobe_error *err)
 static channel_order order_of(const conv_params *p)
 {
     return p->window.rank > 0 ? p->channels : CHANNELS_LAST;
-}
-
-/* With so few rows, packing would cost more than the product, and double the weights' memory. */
-static bool uses_stored_weights(const op_call *call)
-{
-    const conv_params *p = call->params;
-    return p->window.rank == 0 && p->groups == 1 && call->inputs[DATA].shape.dims[0] <= 2;
 }
 
 /* Moves the stored axes to where the kernels want them, with the output channels last. */
@@ -94,11 +88,11 @@ static nnprobe_status pack_floats(const op_call *call, const tensor *weights, te
 {
     const conv_params *p = call->params;
     filter_layout f = conv_layout(call);
-    if (uses_stored_weights(call)) {
+    if (conv_uses_stored_weights(call)) {
         *out = tensor_share(weights);
         return NNPROBE_OK;
     }
-    if (f.inputs != 1 || f.outputs != 1)
+    if (!filters_are_depthwise(&f))
         return pack_panels(call, weights, out, err);
     permutation order = order_of(p) == CHANNELS_FIRST ? p->weight_order : packing_order(p);
     TRY(tensor_transpose(weights, &order, out, err));
@@ -136,8 +130,12 @@ static nnprobe_status slide_filters(const op_call *call, const tensor *bias, nnp
     const tensor *x = &call->inputs[DATA], *out = &call->outputs[0];
     filter_layout f = conv_layout(call);
     padded_image image;
-    nnprobe_status status =
-        padded_image_make(x, &p->window, order_of(p), &out->shape, &(float){0}, &image, err);
+    nnprobe_status status = NNPROBE_OK;
+    if (filters_are_depthwise(&f) && order_of(p) == CHANNELS_LAST)
+        image = image_without_padding(x, &p->window, &out->shape);
+    else
+        status =
+            padded_image_make(x, &p->window, order_of(p), &out->shape, &(float){0}, &image, err);
     float_conv conv = {.sliding = &image.sliding,
                        .channels_first = order_of(p) == CHANNELS_FIRST,
                        .batch = (size_t)x->shape.dims[0],
@@ -147,6 +145,7 @@ static nnprobe_status slide_filters(const op_call *call, const tensor *bias, nnp
                        .image = image.elements.data,
                        .weights = call->packed->data,
                        .bias = bias->data,
+                       .bounds = p->ending ? p->ending->bounds : NO_BOUNDS,
                        .out = out->data};
     if (status == NNPROBE_OK)
         status = conv_float(&conv, call->pool, err);
@@ -158,9 +157,9 @@ static nnprobe_status conv_compute(const op_call *call, dtype original, nnprobe_
 {
     (void)original;
     tensor bias;
-    TRY(conv_bias_or_zeros(call, &bias, err));
+    TRY(conv_bias_or_zeros(call, DTYPE_FLOAT32, 1, &bias, err));
     nnprobe_status status = NNPROBE_OK;
-    if (uses_stored_weights(call))
+    if (conv_uses_stored_weights(call))
         multiply_stored_weights(call, &bias);
     else
         status = slide_filters(call, &bias, err);
@@ -180,6 +179,7 @@ const core_op op_conv = {
     .infer = conv_infer,
     .pack = conv_pack,
     .packed_input = WEIGHTS,
+    .absorb = conv_absorb,
     .run = conv_run,
     .cost = conv_cost,
 };

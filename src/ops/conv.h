@@ -15,6 +15,7 @@ typedef struct conv_params {
     /* For op_integer_conv: none, one for all, or one per output channel. */
     const int64_t *weight_zero_points;
     size_t weight_zero_point_count;
+    const struct conv_ending *ending; /* Only `absorb` sets it. */
 } conv_params;
 
 /* (x, weights, optional bias), all of one float type. The weights may be unaligned. */

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/numbers.h"
+#include "kernels/convert.h"
 #include "ops/direct.h"
 #include "ops/support.h"
 
@@ -82,12 +84,22 @@ filter_layout conv_layout(const op_call *call)
     };
 }
 
-nnprobe_status conv_bias_or_zeros(const op_call *call, tensor *out, nnprobe_error *err)
+bool conv_uses_stored_weights(const op_call *call)
 {
-    dtype type = call->outputs[0].dtype;
-    if (op_optional(call, BIAS))
-        return tensor_cast(&call->inputs[BIAS], type, out, err);
-    TRY(tensor_new(type, &(shape){1, {conv_filter_shape(call).dims[0]}}, out, err));
+    const conv_params *p = call->params;
+    return p->window.rank == 0 && p->groups == 1 && call->inputs[DATA].shape.dims[0] <= 2;
+}
+
+nnprobe_status conv_bias_or_zeros(const op_call *call, dtype type, size_t multiple, tensor *out,
+                                  nnprobe_error *err)
+{
+    const tensor *bias = op_optional(call, BIAS);
+    size_t count = (size_t)conv_filter_shape(call).dims[0];
+    if (bias && count % multiple == 0)
+        return tensor_cast(bias, type, out, err);
+    TRY(tensor_new(type, &(shape){1, {(dim)round_up(count, multiple)}}, out, err));
     memset(out->data, 0, tensor_bytes(out));
+    if (bias)
+        convert(loops_for_cpu(), bias->dtype, bias->data, type, out->data, count);
     return NNPROBE_OK;
 }

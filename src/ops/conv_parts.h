@@ -15,7 +15,10 @@ nnprobe_status conv_check_count(const op_call *call, size_t input, const char *w
                                 nnprobe_error *err);
 nnprobe_status conv_infer_as(const op_call *call, dtype type, nnprobe_error *err);
 dim conv_cost(const op_call *call);
-/* In the result's type. */
-nnprobe_status conv_bias_or_zeros(const op_call *call, tensor *out, nnprobe_error *err);
+/* With so few rows, packing would cost more than the product, and double the weights' memory. */
+bool conv_uses_stored_weights(const op_call *call);
+/* Filled up with zeros to a multiple of `multiple` channels. */
+nnprobe_status conv_bias_or_zeros(const op_call *call, dtype type, size_t multiple, tensor *out,
+                                  nnprobe_error *err);
 
 #endif

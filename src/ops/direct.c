@@ -46,6 +46,30 @@ nnprobe_status tensor_to_real(const tensor *in, const quantization *q, tensor *o
     return apply_quantization(&op_dequantize, in, q, DTYPE_FLOAT32, out, err);
 }
 
+nnprobe_status real_tensor_of(const tensor *in, const quantization *q, real_tensor *out,
+                              nnprobe_error *err)
+{
+    if (real_array_of(in, q, &out->values)) {
+        out->tensor = tensor_share(in);
+        return NNPROBE_OK;
+    }
+    TRY(tensor_to_real(in, q, &out->tensor, err));
+    out->values = float_array(out->tensor.data);
+    return NNPROBE_OK;
+}
+
+nnprobe_status real_tensor_expand(real_tensor *r, nnprobe_error *err)
+{
+    if (!r->tensor.data || r->tensor.dtype == DTYPE_FLOAT32)
+        return NNPROBE_OK;
+    tensor floats;
+    quantization q = {r->tensor.dtype, 1, &r->values.scale, &(int64_t){r->values.zero}};
+    TRY(tensor_to_real(&r->tensor, &q, &floats, err));
+    tensor_replace(&r->tensor, floats);
+    r->values = float_array(floats.data);
+    return NNPROBE_OK;
+}
+
 nnprobe_status tensor_from_real(const tensor *in, dtype type, const quantization *q, tensor *out,
                                 nnprobe_error *err)
 {

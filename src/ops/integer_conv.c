@@ -4,6 +4,7 @@
 #include "kernels/convert.h"
 #include "kernels/panel_product.h"
 #include "kernels/winograd.h"
+#include "ops/conv_ending.h"
 #include "ops/conv_parts.h"
 #include "ops/direct.h"
 #include "ops/padded_image.h"
@@ -23,6 +24,13 @@ static nnprobe_status check_zero_point(int64_t zero, dtype type, nnprobe_error *
     return NNPROBE_OK;
 }
 
+static dtype sum_type(const op_call *call)
+{
+    bool is_wide =
+        call->inputs[DATA].dtype == DTYPE_INT16 || call->inputs[WEIGHTS].dtype == DTYPE_INT16;
+    return is_wide ? DTYPE_INT64 : DTYPE_INT32;
+}
+
 static nnprobe_status integer_conv_infer(const op_call *call, nnprobe_error *err)
 {
     const conv_params *p = call->params;
@@ -33,8 +41,7 @@ static nnprobe_status integer_conv_infer(const op_call *call, nnprobe_error *err
             return error_unsupported(err,
                                      "integer convolution with an operand of %s is not supported",
                                      dtype_name(call->inputs[i].dtype));
-    bool is_wide = call->inputs[DATA].dtype == DTYPE_INT16 || weights == DTYPE_INT16;
-    TRY(conv_infer_as(call, is_wide ? DTYPE_INT64 : DTYPE_INT32, err));
+    TRY(conv_infer_as(call, p->ending ? p->ending->result : sum_type(call), err));
     size_t zeros = p->weight_zero_point_count;
     if (zeros > 1 && dims_differ((dim)zeros, conv_filter_shape(call).dims[0]))
         return error_invalid(err, "the weights have %zu zero points for %lld output channels",
@@ -65,7 +72,7 @@ static filter_layout integer_layout(const op_call *call)
     const conv_params *p = call->params;
     const window *w = &p->window;
     filter_layout f = conv_layout(call);
-    bool is_plain = w->rank == 2 && call->outputs[0].dtype == DTYPE_INT32;
+    bool is_plain = w->rank == 2 && sum_type(call) == DTYPE_INT32;
     for (int i = 0; i < w->rank; i++)
         is_plain = is_plain && w->size[i] == 3 && w->stride[i] == 1 && w->dilation[i] == 1;
     const dim *sides = call->outputs[0].shape.dims + first_spatial_axis(p->channels);
@@ -148,9 +155,9 @@ static nnprobe_status center_input(const op_call *call, const permutation *to_la
     TRY(check_zero_point(zero, x->dtype, err));
     TRY(tensor_transpose(x, to_last, &b->input, err));
     size_t count = tensor_count(x);
-    TRY(tensor_new(DTYPE_INT16, &(shape){1, {(dim)count + 1}}, &b->centered, err));
+    TRY(tensor_new(DTYPE_INT16, &(shape){1, {(dim)count + TILE_COLUMNS}}, &b->centered, err));
     center(cpu, &b->input, 0, count, zero, b->centered.data);
-    ((int16_t *)b->centered.data)[count] = 0;
+    memset(tensor_at(&b->centered, count), 0, TILE_COLUMNS * sizeof(int16_t));
     b->centered.shape = b->input.shape;
     return NNPROBE_OK;
 }
@@ -167,17 +174,21 @@ static nnprobe_status integer_conv_compute(const op_call *call, integer_buffers 
     filter_layout f = integer_layout(call);
     bool is_direct = is_last || conv_integer_can_transpose(&f);
     TRY(center_input(call, &to_last, b, err));
-    TRY(padded_image_make(&b->centered, &p->window, CHANNELS_LAST, &result, &(int16_t){0},
-                          &b->image, err));
-    TRY(conv_bias_or_zeros(call, &b->bias, err));
+    if (filters_are_depthwise(&f))
+        b->image = image_without_padding(&b->centered, &p->window, &result);
+    else
+        TRY(padded_image_make(&b->centered, &p->window, CHANNELS_LAST, &result, &(int16_t){0},
+                              &b->image, err));
+    TRY(conv_bias_or_zeros(call, sum_type(call), TILE_COLUMNS, &b->bias, err));
     if (!is_direct)
         TRY(tensor_new(out->dtype, &result, &b->result, err));
     integer_conv conv = {.sliding = &b->image.sliding,
                          .filters = f,
                          .image = b->image.elements.data,
                          .packed = call->packed->data,
-                         .is_wide = out->dtype == DTYPE_INT64,
+                         .is_wide = sum_type(call) == DTYPE_INT64,
                          .bias = b->bias.data,
+                         .finish = p->ending ? &p->ending->finish : NULL,
                          .gives_channels_first = is_direct && !is_last,
                          .out = is_direct ? out->data : b->result.data};
     TRY(conv_integer(&conv, call->pool, err));
@@ -208,6 +219,7 @@ const core_op op_integer_conv = {
     .infer = integer_conv_infer,
     .pack = integer_conv_pack,
     .packed_input = WEIGHTS,
+    .absorb = integer_conv_absorb,
     .run = integer_conv_run,
     .cost = conv_cost,
 };

@@ -49,6 +49,10 @@ typedef struct core_op {
      * input without data. For a constant this happens once, and the plan keeps the result. */
     nnprobe_status (*pack)(const op_call *call, tensor *out, nnprobe_error *err);
     size_t packed_input;
+    /* Optional. Gives parameters with which `run` also does the work of the operator that alone
+     * reads its result, to the same bits; or NULL. Constant operands have their data. */
+    const void *(*absorb)(const op_call *call, const struct core_op *next, const op_call *next_call,
+                          arena *a);
     /* Computes. The outputs are allocated beforehand, unless `makes_outputs` is set: for results
      * that share an input's storage, or whose shape depends on the data. */
     nnprobe_status (*run)(const op_call *call, nnprobe_error *err);

@@ -61,27 +61,36 @@ static void copy_rows_with_gaps(const sliding *s, const tensor *x, const void *f
         fill_elements(to + done * size, fill, size, tensor_count(out) - done);
 }
 
+static sliding sliding_over(const shape *x, const window *w, channel_order order,
+                            const shape *result)
+{
+    size_t channels = (size_t)x->dims[channel_axis(order, x->rank)];
+    sliding s = {.images = (size_t)x->dims[0] * (order == CHANNELS_FIRST ? channels : 1),
+                 .channels = order == CHANNELS_FIRST ? 1 : channels,
+                 .cells = 1,
+                 .positions = 1,
+                 .taps = 1};
+    for (int i = 0; i < SLIDING_AXES; i++) {
+        int axis = i - (SLIDING_AXES - w->rank), place = first_spatial_axis(order) + axis;
+        s.axes[i] = axis < 0 ? (sliding_axis){1, 0, 1, 1, 1, 1, 1}
+                             : describe_axis(w, axis, x->dims[place], result->dims[place]);
+        s.cells *= s.axes[i].padded;
+        s.positions *= s.axes[i].output;
+        s.taps *= s.axes[i].size;
+    }
+    return s;
+}
+
 nnprobe_status padded_image_make(const tensor *x, const window *w, channel_order order,
                                  const shape *result, const void *fill, padded_image *out,
                                  nnprobe_error *err)
 {
-    *out = (padded_image){.sliding = {.cells = 1, .positions = 1, .taps = 1}};
+    *out = (padded_image){sliding_over(&x->shape, w, order, result)};
     sliding *s = &out->sliding;
-    size_t channels = (size_t)x->shape.dims[channel_axis(order, x->shape.rank)];
-    s->images = (size_t)x->shape.dims[0] * (order == CHANNELS_FIRST ? channels : 1);
-    s->channels = order == CHANNELS_FIRST ? 1 : channels;
     shape padded = x->shape;
-    for (int i = 0; i < SLIDING_AXES; i++) {
-        int axis = i - (SLIDING_AXES - w->rank), place = first_spatial_axis(order) + axis;
-        s->axes[i] = (sliding_axis){1, 0, 1, 1, 1, 1, 1};
-        if (axis < 0)
-            continue;
-        s->axes[i] = describe_axis(w, axis, x->shape.dims[place], result->dims[place]);
-        padded.dims[place] = (dim)s->axes[i].padded;
-        s->cells *= s->axes[i].padded;
-        s->positions *= s->axes[i].output;
-        s->taps *= s->axes[i].size;
-    }
+    for (int axis = 0; axis < w->rank; axis++)
+        padded.dims[first_spatial_axis(order) + axis] =
+            (dim)s->axes[SLIDING_AXES - w->rank + axis].padded;
     TRY(shape_check(&padded, err));
     if (shape_equal(&padded, &x->shape)) {
         out->elements = tensor_share(x);
@@ -91,6 +100,11 @@ nnprobe_status padded_image_make(const tensor *x, const window *w, channel_order
         copy_rows_with_gaps(s, x, fill, &out->elements);
     }
     return list_taps(out, err);
+}
+
+padded_image image_without_padding(const tensor *x, const window *w, const shape *result)
+{
+    return (padded_image){sliding_over(&x->shape, w, CHANNELS_LAST, result), tensor_share(x)};
 }
 
 void padded_image_release(padded_image *image)

@@ -17,6 +17,8 @@ typedef struct padded_image {
 nnprobe_status padded_image_make(const tensor *x, const window *w, channel_order order,
                                  const shape *result, const void *fill, padded_image *out,
                                  nnprobe_error *err);
+/* For kernels/depthwise.h. */
+padded_image image_without_padding(const tensor *x, const window *w, const shape *result);
 void padded_image_release(padded_image *image);
 
 #endif

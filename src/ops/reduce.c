@@ -30,6 +30,7 @@ static nnprobe_status reduce_infer(const op_call *call, nnprobe_error *err)
 typedef union wide_number {
     double real;
     int64_t integer;
+    uint64_t bits; /* For sums that wrap. */
 } wide_number;
 
 static const binary_function FOLDS[] = {
@@ -53,7 +54,10 @@ static wide_number starting_value(reduction r, dtype type)
 static void fold(binary_function f, dtype type, const wide_number *restrict x, size_t count,
                  wide_number *restrict totals, size_t step)
 {
-    if (!dtype_is_float(type)) {
+    if (!dtype_is_float(type) && f == BINARY_ADD) {
+        for (size_t i = 0; i < count; i++)
+            totals[i * step].bits += x[i].bits;
+    } else if (!dtype_is_float(type)) {
         for (size_t i = 0; i < count; i++)
             totals[i * step].integer =
                 binary_of_integers(f, type, totals[i * step].integer, x[i].integer);
@@ -75,9 +79,15 @@ static void accumulate(const loops *cpu, const tensor *x, reduction r, const ten
     walk_broadcast(&w, 0, &totals->shape);
     wide_number staged[BLOCK];
     size_t at = 0;
+    bool adds_floats = x->dtype == DTYPE_FLOAT32 && FOLDS[r] == BINARY_ADD;
     for (bool more = walk_start(&w); more; more = walk_next(&w), at += w.length) {
         size_t step = (size_t)w.steps[0];
-        for (size_t i = 0; i < w.length; i += BLOCK) {
+        double *real_totals = tensor_at(totals, (size_t)w.offsets[0]);
+        if (adds_floats && step == 0)
+            *real_totals += cpu->total(tensor_at(x, at), w.length);
+        else if (adds_floats)
+            cpu->add_to_totals(tensor_at(x, at), real_totals, w.length);
+        for (size_t i = 0; !adds_floats && i < w.length; i += BLOCK) {
             size_t count = min_size(BLOCK, w.length - i);
             convert(cpu, x->dtype, tensor_at(x, at + i), totals->dtype, staged, count);
             fold(FOLDS[r], x->dtype, staged, count,

@@ -148,6 +148,7 @@ static void add_pair(report *r, report_item *list, const comparison *c, const co
     report_string(r, item, "verdict", VERDICTS[p->verdict]);
     add_agreement(r, item, "local_", &p->local);
     add_agreement(r, item, "cumulative_", &p->cumulative);
+    report_int(r, item, "screened_samples", (int64_t)p->screened_samples);
     report_real(r, item, "clipped_share", p->clipped_share);
     report_item *split = report_object(r, item, "error_rms");
     report_real(r, split, "input_rounding", p->split.input_rounding);

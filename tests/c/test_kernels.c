@@ -17,6 +17,8 @@ enum { LONGEST = 67, POISON = 0x5A };
 /* Lengths of 1, 8, 15 and so on leave every remainder modulo 8. */
 enum { LENGTH_STEP = 7 };
 
+static bool is_portable_round;
+
 /* Fails on an unexpected NaN or infinity. */
 static void assert_near(double actual, double expected, double tolerance)
 {
@@ -51,7 +53,7 @@ static void random_shorts(uint64_t seed, int16_t *out, size_t count)
 
 TEST(the_environment_can_turn_simd_off)
 {
-    assert_false(getenv("NNPROBE_SIMD") && cpu_has_avx2());
+    assert_false(is_portable_round && cpu_has_avx2());
     assert_int_equal(loops_for_cpu() != &loops_portable, cpu_has_avx2());
 }
 
@@ -137,6 +139,40 @@ TEST(quantizing_rounds_ties_as_told)
     }
 }
 
+TEST(erf_is_within_a_little_over_one_unit_in_the_last_place)
+{
+    enum { COUNT = 1024, STRIDE = 257 };
+    float in[COUNT], out[COUNT];
+    for (uint32_t bits = float_to_bits(1e-30F); bits < float_to_bits(8);) {
+        for (size_t i = 0; i < COUNT; i++, bits += STRIDE)
+            in[i] = float_from_bits(bits | (uint32_t)i << 31);
+        assert_true(loops_for_cpu()->unary(&(unary_params){UNARY_ERF}, in, out, COUNT));
+        for (size_t i = 0; i < COUNT; i++) {
+            double exact = erf((double)in[i]);
+            assert_true(fabs(out[i] - exact) <= 1.01 * ldexp(1, ilogb(exact) - 23));
+        }
+    }
+}
+
+TEST(float_totals_are_taken_in_float64)
+{
+    const loops *cpu = loops_for_cpu();
+    float in[LONGEST];
+    for (size_t count = 1; count <= LONGEST; count += LENGTH_STEP) {
+        double totals[LONGEST + 1], expected = 0;
+        memset(totals, POISON, sizeof totals);
+        for (size_t i = 0; i < count; i++) {
+            expected += in[i] = i % 3 ? (float)i : 0x1p30F;
+            totals[i] = 0.25;
+        }
+        assert_near(cpu->total(in, count), expected, 0);
+        cpu->add_to_totals(in, totals, count);
+        for (size_t i = 0; i < count; i++)
+            assert_near(totals[i], in[i] + 0.25, 0);
+        assert_untouched(&totals[count]);
+    }
+}
+
 TEST(rescaling_rounds_twice)
 {
     const loops *cpu = loops_for_cpu();
@@ -177,7 +213,8 @@ TEST(one_pass_quantization_rounds_saturates_and_returns)
     const loops *cpu = loops_for_cpu();
     for (size_t count = 1; count <= LONGEST; count += LENGTH_STEP) {
         bool is_signed = count % 2, away = count % 3;
-        byte_grid grid = {count % 4 ? 1 : 0.02F, 5, -128 * is_signed, 255 - 128 * is_signed, away};
+        byte_grid grid = {count % 4 ? 1 : 0.02F, 5, is_signed, away};
+        double low = is_signed ? INT8_MIN : 0;
         float in[LONGEST], back[LONGEST + 1];
         uint8_t stored[LONGEST + 1];
         random_floats(count, in, count);
@@ -187,7 +224,7 @@ TEST(one_pass_quantization_rounds_saturates_and_returns)
         cpu->dequantize_run(is_signed ? DTYPE_INT8 : DTYPE_UINT8, stored, 0.5F, 5, back, count);
         for (size_t i = 0; i < count; i++) {
             float steps = isnan(in[i]) ? 0 : (away ? roundf : rintf)(in[i] / grid.scale);
-            assert_near(back[i] * 2 + 5, fmin(fmax(steps + 5, grid.low), grid.high), 0);
+            assert_near(back[i] * 2 + 5, fmin(fmax(steps + 5, low), low + UINT8_MAX), 0);
         }
         assert_untouched(&stored[count]);
         assert_untouched(&back[count]);
@@ -288,36 +325,29 @@ static void check_window(const loops *cpu, size_t width, size_t stride, size_t c
 {
     enum { TAPS = 3, MOST_CHANNELS = 19, SIZE = (3 * LONGEST + 5) * MOST_CHANNELS };
     static float in[SIZE], weights[SIZE], largest[SIZE], sums[SIZE];
-    static int16_t shorts[SIZE];
-    static int32_t exact[SIZE], bias[MOST_CHANNELS] = {7, -9, [MOST_CHANNELS - 1] = 11};
     const size_t offsets[TAPS] = {0, channels, 4 * channels};
     window_row row = {width, stride * channels, channels, offsets, TAPS};
     random_floats(1, in, SIZE);
     random_floats(2, weights, SIZE);
-    random_shorts(3, shorts, SIZE);
     memset(largest, POISON, sizeof largest);
     memset(sums, POISON, sizeof sums);
-    memset(exact, POISON, sizeof exact);
     cpu->window_maximum(&row, in, largest);
-    CPU_CHOOSE(layer_loops).depthwise_floats(&row, in, weights, weights + 1, sums);
-    CPU_CHOOSE(layer_loops).depthwise_integers(&row, shorts, shorts, bias, exact);
+    if (channels == 1)
+        CPU_CHOOSE(layer_loops).depthwise_plane(&row, in, weights, weights[1], NO_BOUNDS, sums);
     for (size_t i = 0; i < width * channels; i++) {
         float peak = -INFINITY, sum = weights[1 + i % channels];
-        int32_t total = bias[i % channels];
         for (size_t t = 0; t < TAPS; t++) {
             size_t at = i / channels * row.step + offsets[t] + i % channels,
                    tap = t * channels + i % channels;
             peak = isnan(peak) || isnan(in[at]) ? NAN : fmaxf(peak, in[at]);
             sum += in[at] * weights[tap];
-            total += shorts[at] * shorts[tap];
         }
         assert_near(largest[i], peak, 0);
-        assert_near(sums[i], sum, 0);
-        assert_int_equal(exact[i], total);
+        if (channels == 1)
+            assert_near(sums[i], sum, 0);
     }
     assert_untouched(&largest[width * channels]);
     assert_untouched(&sums[width * channels]);
-    assert_untouched(&exact[width * channels]);
 }
 
 TEST(window_loops_match_plain_loops)
@@ -331,16 +361,18 @@ TEST(window_loops_match_plain_loops)
     }
 }
 
+enum { MOST_ROWS = 4 * TILE_ROWS };
+
 /* The floats are small integers too, so that both kinds of tile have one exact answer. */
 static void check_tile(size_t rows, size_t depth)
 {
-    enum { SIZE = LONGEST * TILE_COLUMNS, SUMS = TILE_ROWS * TILE_COLUMNS };
+    enum { SIZE = LONGEST * TILE_COLUMNS, SUMS = MOST_ROWS * TILE_COLUMNS };
     static int16_t pairs[SIZE][2];
     static float floats[SIZE];
     int32_t sums[SUMS + 1];
     float reals[SUMS + 1];
     size_t offsets[LONGEST];
-    const char *starts[2][TILE_ROWS];
+    const char *starts[2][MOST_ROWS];
     random_shorts(depth, pairs[0], 2 * SIZE);
     memset(sums, POISON, sizeof sums);
     memset(reals, POISON, sizeof reals);
@@ -353,11 +385,11 @@ static void check_tile(size_t rows, size_t depth)
     for (size_t i = 0; i < rows * TILE_COLUMNS; i++)
         reals[i] = (float)(sums[i] = (int32_t)i);
     char *panels[] = {(char *)pairs, (char *)floats}, *outs[] = {(char *)sums, (char *)reals};
-    tile_loop *multiply[] = {CPU_CHOOSE(layer_loops).integer_tile,
-                             CPU_CHOOSE(layer_loops).float_tile};
+    strip_loop *multiply[] = {CPU_CHOOSE(layer_loops).integer_strip,
+                              CPU_CHOOSE(layer_loops).float_strip};
     for (int i = 0; i < 2; i++)
-        multiply[i](&(tile){starts[i], rows, offsets, depth, panels[i], outs[i], outs[i],
-                            STEP_BYTES, STEP_BYTES, panels[i]});
+        multiply[i](&(strip){starts[i], rows, offsets, depth, panels[i], outs[i], outs[i],
+                             STEP_BYTES, STEP_BYTES, panels[i], NO_BOUNDS});
     for (size_t i = 0; i < rows * TILE_COLUMNS; i++) {
         int32_t halves[2] = {(int32_t)i, 0};
         for (size_t k = 0; k < depth; k++)
@@ -374,7 +406,7 @@ static void check_tile(size_t rows, size_t depth)
 TEST(tiles_are_exact)
 {
     for (size_t depth = 1; depth <= LONGEST; depth += LENGTH_STEP)
-        for (size_t rows = 1; rows <= TILE_ROWS; rows++)
+        for (size_t rows = 1; rows <= MOST_ROWS; rows++)
             check_tile(rows, depth);
 }
 
@@ -385,6 +417,8 @@ int main(void)
         cmocka_unit_test(elementwise_loops_match_double_precision_and_keep_nan),
         cmocka_unit_test(softmax_matches_its_definition_and_spreads_nan),
         cmocka_unit_test(quantizing_rounds_ties_as_told),
+        cmocka_unit_test(erf_is_within_a_little_over_one_unit_in_the_last_place),
+        cmocka_unit_test(float_totals_are_taken_in_float64),
         cmocka_unit_test(rescaling_rounds_twice),
         cmocka_unit_test(rescaling_is_the_same_in_every_table_at_the_extremes),
         cmocka_unit_test(one_pass_quantization_rounds_saturates_and_returns),
@@ -396,8 +430,10 @@ int main(void)
         cmocka_unit_test(window_loops_match_plain_loops),
         cmocka_unit_test(tiles_are_exact),
     };
-    unsetenv("NNPROBE_SIMD");
-    int failures = cmocka_run_group_tests_name("fastest", tests, NULL, NULL);
     setenv("NNPROBE_SIMD", "off", 1);
-    return failures + cmocka_run_group_tests_name("portable", tests, NULL, NULL);
+    is_portable_round = true;
+    int failures = cmocka_run_group_tests_name("portable", tests, NULL, NULL);
+    is_portable_round = false;
+    cpu_allow_simd(true);
+    return failures + cmocka_run_group_tests_name("fastest", tests, NULL, NULL);
 }

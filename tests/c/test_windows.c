@@ -7,6 +7,7 @@
 
 #include "base/numbers.h"
 #include "base/random.h"
+#include "kernels/cpu.h"
 #include "ops/conv.h"
 #include "ops/direct.h"
 #include "ops/fold.h"
@@ -38,7 +39,7 @@ static void draw_geometry(uint64_t seed, geometry *g)
 {
     window w = {.rank = (int)draw(&seed, 0, 3)};
     bool is_depthwise = draw(&seed, 0, 3) == 0, is_pointwise = draw(&seed, 0, 4) == 0;
-    int64_t groups = draw(&seed, 1, is_depthwise ? 20 : 3);
+    int64_t groups = draw(&seed, 1, is_depthwise ? 44 : 3);
     int64_t inputs = is_depthwise ? 1 : draw(&seed, 1, 5),
             outputs = groups * (is_depthwise ? 1 : draw(&seed, 1, 20));
     shape x = {w.rank + 2, {draw(&seed, 1, 2)}}, filters = {w.rank + 2, {outputs}};
@@ -204,7 +205,7 @@ TEST(windows_match_their_definitions)
     thread_pool *pool;
     assert_ok(thread_pool_create(3, &pool, &err));
     for (uint64_t seed = 0; seed < CASES; seed++) {
-        setenv("NNPROBE_SIMD", seed % 3 ? "on" : "off", 1);
+        cpu_allow_simd(seed % 3);
         geometry g;
         draw_geometry(seed, &g);
         check_conv(&g, DTYPE_FLOAT32, seed % 2 ? pool : NULL);
@@ -242,7 +243,7 @@ TEST(layers_of_several_blocks_match_their_definitions)
     thread_pool *pool;
     assert_ok(thread_pool_create(3, &pool, &err));
     for (uint64_t seed = 0; seed < 2 * COUNT_OF(cases); seed++) {
-        setenv("NNPROBE_SIMD", seed % 3 ? "on" : "off", 1);
+        cpu_allow_simd(seed % 3);
         const dim *sizes = cases[seed / 2];
         geometry g = large_layer(seed, sizes, sizes[2], sizes[3]);
         g.conv.weight_zero_points = g.zeros;
@@ -283,7 +284,7 @@ static void check_dense(dim rows, dim inputs, dim outputs, bool outputs_first)
 TEST(dense_layers_take_unaligned_weights_in_either_order)
 {
     for (unsigned choices = 0; choices < 24; choices++) {
-        setenv("NNPROBE_SIMD", choices & 1 ? "on" : "off", 1);
+        cpu_allow_simd(choices & 1);
         check_dense(1 + choices / 8, choices & 2 ? 77 : 1, choices & 2 ? 1043 : 1, choices & 4);
     }
 }
@@ -291,7 +292,7 @@ TEST(dense_layers_take_unaligned_weights_in_either_order)
 /* With 2,048 channels, four times such a sum no longer fits in int32. */
 TEST(the_largest_integer_sums_are_exact)
 {
-    setenv("NNPROBE_SIMD", "on", 1);
+    cpu_allow_simd(true);
     for (dim inputs = 512; inputs <= 2048; inputs *= 4) {
         geometry g = large_layer(0, (dim[]){6, 6}, inputs, 16);
         g.conv.weight_zero_points = g.zeros;

@@ -5,7 +5,7 @@
 
 #include "analysis/compare/pair.h"
 #include "analysis/compare/twin_histogram.h"
-#include "kernels/error_sums.h"
+#include "kernels/channel_energy.h"
 
 typedef struct slice_sums {
     value_id source; /* The concatenation's input. */

@@ -62,6 +62,21 @@ static nnprobe_status copy_notes(const string_list *notes, comparison *c, nnprob
     return NNPROBE_OK;
 }
 
+static nnprobe_status note_screening(comparison *c, nnprobe_error *err)
+{
+    size_t layers = 0;
+    for (size_t i = 0; i < c->pairs.count; i++)
+        layers += c->pairs.items[i].screened_samples > 0;
+    if (layers == 0)
+        return NNPROBE_OK;
+    const char *note = arena_format(&c->arena,
+                                    "The local figures of %zu layer%s are estimated on the later "
+                                    "samples. --thorough measures them on all.",
+                                    layers, plural(layers));
+    TRY_ALLOC(note && LIST_PUSH(&c->arena, &c->notes, note), err);
+    return NNPROBE_OK;
+}
+
 /* Scales can be fitted to the reference's values, so only the candidate may lack them. */
 static nnprobe_status require_scales(const job *j, nnprobe_error *err)
 {
@@ -125,11 +140,11 @@ static nnprobe_status run_job(job *j, const compare_settings *settings, thread_p
     TRY(preprocessing_compare(&j->pairing, &j->feed, pool, err));
 
     pair_stats *stats;
-    TRY(stream_samples(&j->pairing, &j->feed, settings->wants_details, pool, bar, &j->arena, &stats,
-                       err));
+    TRY(stream_samples(&j->pairing, &j->feed, settings->depth, pool, bar, &j->arena, &stats, err));
     TRY(copy_notes(samples_notes(j->feed.source), c, err));
     TRY(copy_notes(&j->input_notes, c, err));
     TRY(judge_pairs(&j->pairing, stats, c, err));
+    TRY(note_screening(c, err));
     return coverage_report(&j->pairing, c, err);
 }
 

@@ -61,6 +61,7 @@ typedef struct compared_pair {
     portion portion;
     permutation transpose; /* Of the reference's tensor; rank 0 for none. */
     agreement local, cumulative;
+    uint64_t screened_samples; /* Those whose local error is estimated. */
     double clipped_share;
     error_split split;
     stored_range range, reference_range;
@@ -102,10 +103,15 @@ typedef struct compare_sequel {
     void *context;
 } compare_sequel;
 
+typedef struct compare_depth {
+    bool with_details; /* Figures by channel, and histograms. */
+    bool reruns_all;   /* No sample is screened. */
+} compare_depth;
+
 typedef struct compare_settings {
     sample_options samples;
     const char *map_path; /* Pairs that the user prescribes, or NULL. */
-    bool wants_details;
+    compare_depth depth;
 } compare_settings;
 
 /* `p` and `sequel` may be NULL. The models must outlive the result, which the caller frees even on

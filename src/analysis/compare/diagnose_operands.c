@@ -122,9 +122,7 @@ nnprobe_status diagnose_operands(const pairing *p, const node *own, const node *
                            dtype_is_float(flow_facts(p->candidate, id)->dtype));
     }
     if (out->message.length > 0) {
-        out->cause = is_setting                                      ? "attribute"
-                     : strcmp(operator_family(own).text, "add") == 0 ? "bias"
-                                                                     : "weights";
+        out->cause = is_setting ? "attribute" : is_of_family(own, "add") ? "bias" : "weights";
         out->node = own;
         out->reference_node = theirs;
     }

@@ -75,7 +75,7 @@ static const char *advice(const pair *x)
 
 static double clipped_share(const pair_stats *s)
 {
-    return (double)s->clipped_count / fmax((double)s->stored.count, 1);
+    return (double)s->clipped.count / fmax((double)s->stored.count, 1);
 }
 
 /* A calibration that clips on purpose does so at most tensors. */
@@ -112,7 +112,7 @@ static void diagnose_clipping(const pairing *p, const pair_stats *stats, size_t 
     for (size_t i = 0; i < COUNT_OF(CLIPPING_FAULTS); i++)
         is_fault |=
             loss_db < CLIPPING_FAULTS[i].below_db && share >= CLIPPING_FAULTS[i].least_share &&
-            s->clipped_count >= CLIPPING_FAULTS[i].least_count &&
+            s->clipped.count >= CLIPPING_FAULTS[i].least_count &&
             kept <= CLIPPING_FAULTS[i].most_kept &&
             (!CLIPPING_FAULTS[i].must_stand_out || clips_unlike_others(p, stats, grid, share));
     out->severity = is_fault ? SEVERITY_FAULT : SEVERITY_WARNING;

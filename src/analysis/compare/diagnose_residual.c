@@ -157,7 +157,6 @@ static bool blame_window(const evidence *e, diagnosis *out)
 /* A layer may have taken in the bias, batch norm and activation that follow it. */
 static bool may_be_folded(const flow *f, const node *n, const node *last_matched)
 {
-
     bool is_affine = words_contain("add mul batchnorm", operator_family(n).text,
                                    strlen(operator_family(n).text));
     return last_matched &&

@@ -13,11 +13,6 @@ typedef struct setting {
 
 typedef setting setting_reader(const flow *f, const node *n);
 
-static bool is_of_family(const node *n, const char *family)
-{
-    return strcmp(operator_family(n).text, family) == 0;
-}
-
 static bool is_attention(const node *n)
 {
     return strstr(operator_family(n).text, "attention") != NULL;

@@ -72,6 +72,7 @@ nnprobe_status feed_open(const facts *reference, const facts *candidate,
     input_linking linking;
     TRY(input_links_find(reference, candidate, map, a, &linking, err));
     out->links = linking.links;
+    out->slots = linking.reference;
     TRY(samples_open(reference->model, linking.reference, input_count(reference), options,
                      &out->source, err));
     if (samples_count(out->source) == 0)
@@ -87,6 +88,18 @@ nnprobe_status feed_open(const facts *reference, const facts *candidate,
                        "do the outputs agree.";
     TRY_ALLOC(!is_reordered || LIST_PUSH(a, notes, note), err);
     return input_links_describe(&linking, a, notes, err);
+}
+
+nnprobe_status feed_reopen(const feed *first, const sample_options *options, feed *out,
+                           nnprobe_error *err)
+{
+    *out = (feed){.reference = first->reference,
+                  .candidate = first->candidate,
+                  .map = first->map,
+                  .links = first->links,
+                  .slots = first->slots};
+    return samples_open(out->reference->model, out->slots, input_count(out->reference), options,
+                        &out->source, err);
 }
 
 void feed_close(feed *f)

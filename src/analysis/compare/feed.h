@@ -24,6 +24,7 @@ typedef struct feed {
     const facts *reference, *candidate;
     const tensor_map *map;
     input_link *links; /* By the candidate's input. */
+    input_slot *slots; /* The reference's inputs, narrowed to what the candidate accepts. */
     samples *source;
     /* The first samples, which the pairing uses before they are handed out again. */
     sample ahead[FEED_AHEAD];
@@ -34,6 +35,9 @@ typedef struct feed {
 nnprobe_status feed_open(const facts *reference, const facts *candidate,
                          const sample_options *options, const tensor_map *map, arena *a,
                          string_list *notes, feed *out, nnprobe_error *err);
+/* From the first sample again, with the links of `first`, which must outlive it. */
+nnprobe_status feed_reopen(const feed *first, const sample_options *options, feed *out,
+                           nnprobe_error *err);
 void feed_close(feed *f);
 
 /* For when the quantization of the candidate's inputs has changed since the feed was opened. */

@@ -84,7 +84,8 @@ nnprobe_status figures_of_pair(const pairing *p, const pair *x, const pair_stats
         .transpose = x->map,
         .local = agreement_of(&local),
         .cumulative = agreement_of(&s->cumulative),
-        .clipped_share = (double)s->clipped_count / fmax((double)s->stored.count, 1),
+        .screened_samples = s->screened_samples,
+        .clipped_share = (double)s->clipped.count / fmax((double)s->stored.count, 1),
         .split = split_of(s),
         .range = range_of(p->candidate->values[x->own.target].grid),
         .reference_range = range_of(p->reference->values[x->shadow.target].grid)};

@@ -37,7 +37,7 @@ bool flow_awaits_relu(const flow *f, value_id id)
 
 bool flow_adds_constant(const flow *f, const node *n)
 {
-    if (n->inputs.count != 2 || strcmp(operator_family(n).text, "add") != 0)
+    if (n->inputs.count != 2 || !is_of_family(n, "add"))
         return false;
     for (size_t i = 0; i < 2; i++) {
         value_id id = n->inputs.items[i];

@@ -10,7 +10,7 @@ enum { NORM_SCALE = 1, NORM_VARIANCE = 4 };
 
 static bool is_foldable_norm(const flow *f, const node *n, size_t channels)
 {
-    if (strcmp(operator_family(n).text, "batchnorm") != 0)
+    if (!is_of_family(n, "batchnorm"))
         return false;
     const value_id operands[] = {node_input(n, NORM_SCALE), node_input(n, NORM_VARIANCE)};
     for (size_t i = 0; i < COUNT_OF(operands); i++)

@@ -3,7 +3,8 @@
 #include <math.h>
 
 #include "analysis/compare/misplaced.h"
-#include "ops/direct.h"
+#include "analysis/compare/screening.h"
+#include "base/numbers.h"
 
 typedef void value_visitor(void *context, bool is_reference, value_id id, size_t pair_index);
 
@@ -38,14 +39,29 @@ static bool lifetimes_create(const flow *f, arena *a, lifetimes *out)
     return out->wanted && out->last_pair;
 }
 
+static double flow_macs(const flow *f)
+{
+    double total = 0;
+    for (size_t i = 0; i < f->order->count; i++) {
+        dim macs = f->facts.nodes[f->order->items[i]->serial].macs;
+        total += dim_is_known(macs) ? (double)macs : 0;
+    }
+    return total;
+}
+
 nnprobe_status schedule_create(const pairing *p, arena *a, schedule *out, nnprobe_error *err)
 {
     out->pairing = p;
     TRY_ALLOC(lifetimes_create(p->reference, a, &out->reference) &&
                   lifetimes_create(p->candidate, a, &out->candidate),
               err);
-    for (size_t i = 0; i < p->pairs.count; i++)
+    TRY_ALLOC(out->first_screened = ARENA_NEW(a, size_t, p->pairs.count), err);
+    double macs = flow_macs(p->candidate);
+    for (size_t i = 0; i < p->pairs.count; i++) {
         visit_reads(p, i, note_read, out);
+        out->first_screened[i] =
+            out->depth.reruns_all ? SIZE_MAX : screening_start(p, p->pairs.items[i], macs);
+    }
     return NNPROBE_OK;
 }
 
@@ -55,7 +71,8 @@ nnprobe_status schedule_new_stats(const schedule *s, arena *a, pair_stats **out,
     TRY_ALLOC(*out = ARENA_NEW(a, pair_stats, p->pairs.count), err);
     for (size_t i = 0; i < p->pairs.count; i++) {
         TRY(pair_stats_create(p, p->pairs.items[i], a, &(*out)[i], err));
-        TRY(breakdown_create(p, p->pairs.items[i], s->with_details, a, &(*out)[i].parts, err));
+        TRY(breakdown_create(p, p->pairs.items[i], s->depth.with_details, a, &(*out)[i].parts,
+                             err));
     }
     return NNPROBE_OK;
 }
@@ -119,30 +136,26 @@ static void count_top1(const tensor *expected, const tensor *actual, pair_stats 
 
 /* One pair's tensors as real values in the candidate's layout. */
 typedef struct real_views {
-    tensor truth, cumulative, stored;
+    tensor truth;
+    real_tensor cumulative, stored;
     region_result own, shadow;
 } real_views;
 
-/* Adds the error of `actual` against the truth. Only if `keeps_real` is `real` sure to be made. */
-static nnprobe_status add_error(error_sums *sums, const tensor *truth, const tensor *actual,
-                                const quantization *q, bool keeps_real, tensor *real,
-                                nnprobe_error *err)
+static void release_views(real_views *v)
 {
-    size_t count = tensor_count(truth);
-    if (!keeps_real && q && q->count == 1 && dtype_in(actual->dtype, DTYPES_BYTE)) {
-        error_sums_add_bytes(sums, truth->data, actual->dtype, actual->data, q->scales[0],
-                             (float)q->zero_points[0], count);
-        return NNPROBE_OK;
-    }
-    TRY(tensor_to_real(actual, q, real, err));
-    error_sums_add(sums, truth->data, real->data, count);
-    return NNPROBE_OK;
+    tensor views[] = {v->truth, v->cumulative.tensor, v->stored.tensor, v->own.real.tensor,
+                      v->shadow.real.tensor};
+    tensors_release(views, COUNT_OF(views));
 }
 
-static bool needs_reals(const pairing *p, const pair *x, const pair_stats *s)
+/* Up to half a step beyond the range is rounding. */
+static void find_clipping_bounds(const quantization *grid, storing *job)
 {
-    return p->candidate->values[x->own.target].is_output || s->parts.slice_count > 0 ||
-           s->parts.histogram;
+    double low = -INFINITY, high = INFINITY, margin = grid ? quantization_step(grid) / 2 : 0;
+    if (grid)
+        quantization_range(grid, &low, &high);
+    job->low = (float)(low - margin);
+    job->high = (float)(high + margin);
 }
 
 /* What it costs to store the reference's tensor as the candidate does, which later pairs get. */
@@ -150,65 +163,32 @@ static nnprobe_status measure_storing(lane *l, const pair *x, const tensor *trut
                                       pair_stats *s, nnprobe_error *err)
 {
     const pairing *p = l->schedule->pairing;
-    size_t count = tensor_count(&v->truth);
     tensor_form form = form_of(p->candidate, x->own.target, &v->truth.shape);
     tensor *injected = &l->tapes.injected[x->own.target];
-    TRY(pair_to_candidate(p, x, truth, &form, injected, err));
-    TRY(add_error(&s->stored, &v->truth, injected, form.quantization, needs_reals(p, x, s),
-                  &v->stored, err));
     const quantization *grid = flow_own_grid(p->candidate, x->own.target);
-    if (!grid)
+    storing job = {v->truth.data, tensor_count(&v->truth)};
+    find_clipping_bounds(grid, &job);
+    /* From floats to bytes, which is the common case, one pass does it all. */
+    bool is_one_pass = grid && dtype_is_float(truth->dtype) && !form.rounded_to &&
+                       form.quantization && form.quantization->storage == form.dtype &&
+                       real_array_of(&(tensor){form.dtype}, form.quantization, &job.stored);
+    TRY(is_one_pass ? tensor_new(form.dtype, &form.shape, injected, err)
+                    : pair_to_candidate(p, x, truth, &form, injected, err));
+    TRY(real_tensor_of(injected, form.quantization, &v->stored, err));
+    job.stored = v->stored.values;
+    if (is_one_pass) {
+        store_and_measure(&job, &s->stored, &s->clipped);
         return NNPROBE_OK;
-    /* Up to half a step beyond the range is rounding. */
-    double low, high, margin = quantization_step(grid) / 2;
-    quantization_range(grid, &low, &high);
-    float least = (float)(low - margin), most = (float)(high + margin);
-    if (s->stored.count == count && s->stored.low >= least && s->stored.high <= most)
-        return NNPROBE_OK;
-    error_sums clipped = {0};
-    s->clipped_count = error_sums_add_clipping(&clipped, v->truth.data, least, most, count);
-    if (s->clipped_count > 0)
-        s->clipped = clipped;
-    return NNPROBE_OK;
-}
-
-/* Running the reference's layer a second time is the dearest part of a comparison. For a heavy
- * layer, later samples first try the untouched reference's result in its place, with an allowance
- * for the rounding of the source. Only if that disagrees is the layer run. */
-enum { UNSCREENED_SAMPLES = 4, HEAVY_LAYER_MACS = 1 << 24 };
-
-/* The figures of the one source of a heavy layer, or NULL for any other pair. */
-static const pair_stats *heavy_layer_source(const lane *l, const pair *x)
-{
-    const pairing *p = l->schedule->pairing;
-    const node *layer = x->own.last_layer;
-    if (!layer || x->own.layer_count != 1 || x->own.leaves.count != 1 ||
-        x->shadow.leaves.count != 1 ||
-        p->candidate->facts.nodes[layer->serial].macs < HEAVY_LAYER_MACS ||
-        rounding_is_reduced(p->reference, &x->shadow))
-        return NULL;
-    const pair *source = pairing_source(p, x->own.leaves.items[0]);
-    return source && l->stats[source->index].stored.count > 0 ? &l->stats[source->index] : NULL;
-}
-
-static nnprobe_status screen(const pairing *p, const pair *x, const real_views *v,
-                             double source_loss, arena *a, pair_stats *s, nnprobe_error *err)
-{
-    const constant_rounding *weights = &p->candidate->constant_rounding[x->own.last_layer->index];
-    region_result stand_in = {v->truth};
-    stand_in.budget.absolute = source_loss * (double)weights->depth * weights->weight_energy;
-    pair_stats trial;
-    TRY(pair_stats_create(p, x, a, &trial, err));
-    TRY(pair_stats_measure(p, x, &v->own, &stand_in, &trial, err));
-    if (pair_stats_excess(&trial) <= 1) {
-        s->screened = trial.local;
-        s->screened_source_loss = source_loss;
     }
+    error_sums_add_reals(&s->stored, job.expected, &job.stored, job.count);
+    if (grid &&
+        (s->stored.count < job.count || s->stored.low < job.low || s->stored.high > job.high))
+        clipping_add(&s->clipped, job.expected, job.count, job.low, job.high);
     return NNPROBE_OK;
 }
 
-static nnprobe_status measure_pair(lane *l, const pair *x, real_views *v, arena *a, pair_stats *s,
-                                   nnprobe_error *err)
+static nnprobe_status measure_untouched(lane *l, const pair *x, real_views *v, pair_stats *s,
+                                        nnprobe_error *err)
 {
     const pairing *p = l->schedule->pairing;
     const tensor *truth, *cumulative;
@@ -216,51 +196,63 @@ static nnprobe_status measure_pair(lane *l, const pair *x, real_views *v, arena 
     TRY(tape_get(&l->tapes.candidate, x->own.target, &cumulative, err));
     tensor_form real = real_form(&cumulative->shape);
     TRY(pair_to_candidate(p, x, truth, &real, &v->truth, err));
-    TRY(add_error(&s->cumulative, &v->truth, cumulative,
-                  flow_facts(p->candidate, x->own.target)->quantization, needs_reals(p, x, s),
-                  &v->cumulative, err));
-    size_t count = tensor_count(&v->truth);
-    if (p->candidate->values[x->own.target].is_output)
-        count_top1(&v->truth, &v->cumulative, s);
-    TRY(measure_storing(l, x, truth, v, s, err));
+    TRY(real_tensor_of(cumulative, flow_facts(p->candidate, x->own.target)->quantization,
+                       &v->cumulative, err));
+    error_sums_add_reals(&s->cumulative, v->truth.data, &v->cumulative.values,
+                         tensor_count(&v->truth));
+    if (p->candidate->values[x->own.target].is_output) {
+        TRY(real_tensor_expand(&v->cumulative, err));
+        count_top1(&v->truth, &v->cumulative.tensor, s);
+    }
+    return measure_storing(l, x, truth, v, s, err);
+}
+
+static nnprobe_status measure_pair(lane *l, const pair *x, real_views *v, arena *a, pair_stats *s,
+                                   nnprobe_error *err)
+{
+    const pairing *p = l->schedule->pairing;
+    TRY(measure_untouched(l, x, v, s, err));
     if (x->own.nodes.count == 0) {
         s->local = s->stored;
         return NNPROBE_OK;
     }
-
+    size_t count = tensor_count(&v->truth), first_screened = l->schedule->first_screened[x->index];
     TRY(local_run_own(&l->local, &x->own, &l->tapes, a, &v->own, err));
-    if (tensor_count(&v->own.real) != count)
+    if (tensor_count(&v->own.real.tensor) != count)
         return error_unsupported(err, "its size depends on its values");
-    const pair_stats *source = heavy_layer_source(l, x);
-    if (source) {
-        double loss = source->stored.error / (double)source->stored.count;
-        /* Clipping in the source is not independent noise. */
-        if (l->sample_number >= UNSCREENED_SAMPLES &&
-            source->clipped.error <= source->stored.error / 2)
-            TRY(screen(p, x, v, loss, a, s, err));
-        if (s->screened.count > 0)
+    if (first_screened != SIZE_MAX) {
+        const pair_stats *source = &l->stats[pairing_source(p, x->own.leaves.items[0])->index];
+        if (l->sample_number >= first_screened)
+            TRY(screen_sample(p, x, &v->own, &v->truth, source, a, s, err));
+        if (s->screened_samples > 0)
             return NNPROBE_OK;
-        s->local_source_loss = loss;
+        s->local_source_loss = screening_source_loss(source);
     }
     TRY(local_run_shadow(&l->local, x, &v->own, &l->tapes, a, &v->shadow, err));
-    error_sums_add(&s->inherited, v->truth.data, v->shadow.real.data, count);
+    error_sums_add_reals(&s->inherited, v->truth.data, &v->shadow.real.values, count);
     TRY(pair_stats_measure(p, x, &v->own, &v->shadow, s, err));
     if (pair_stats_excess(s) <= 1)
         return NNPROBE_OK;
     /* Places are the same in every sample, but the first may be blank. */
     enum { SAMPLES_FOR_PLACES = 2 };
     if (l->sample_number < SAMPLES_FOR_PLACES)
-        TRY(misplaced_find(&l->local, x, &v->shadow.real, s, err));
+        TRY(misplaced_find(&l->local, x, &v->shadow.real.tensor, s, err));
     return overflow_find(p->candidate, &x->own, l->local.own, s->residual.mismatches > 0,
                          &s->overflow, err);
 }
 
-static void break_down(const pair *x, const real_views *v, breakdown *parts)
+static nnprobe_status break_down(const pair *x, real_views *v, breakdown *parts, nnprobe_error *err)
 {
+    if (parts->slice_count == 0 && !parts->histogram)
+        return NNPROBE_OK;
+    TRY(real_tensor_expand(&v->stored, err));
+    TRY(real_tensor_expand(&v->cumulative, err));
+    TRY(real_tensor_expand(&v->own.real, err));
     bool is_input = x->own.nodes.count == 0;
-    breakdown_add(parts, &(breakdown_sample){&v->truth, &v->stored, &v->cumulative,
-                                             is_input ? &v->truth : &v->shadow.real,
-                                             is_input ? &v->stored : &v->own.real});
+    breakdown_add(parts, &(breakdown_sample){&v->truth, &v->stored.tensor, &v->cumulative.tensor,
+                                             is_input ? &v->truth : &v->shadow.real.tensor,
+                                             is_input ? &v->stored.tensor : &v->own.real.tensor});
+    return NNPROBE_OK;
 }
 
 nnprobe_status lane_measure(lane *l, const sample *s, size_t number, nnprobe_error *err)
@@ -276,9 +268,8 @@ nnprobe_status lane_measure(lane *l, const sample *s, size_t number, nnprobe_err
         pair_stats_clear(&l->stats[i]);
         nnprobe_status status = measure_pair(l, x, &v, &scratch, &l->stats[i], err);
         if (status == NNPROBE_OK)
-            break_down(x, &v, &l->stats[i].parts);
-        tensor views[] = {v.truth, v.cumulative, v.stored, v.own.real, v.shadow.real};
-        tensors_release(views, sizeof views / sizeof *views);
+            status = break_down(x, &v, &l->stats[i].parts, err);
+        release_views(&v);
         arena_free(&scratch);
         local_run_clear(&l->local, x);
         TRY_AT(status, err, "comparing \"%s\"", flow_name(p->candidate, x->own.target));

@@ -3,6 +3,7 @@
 #ifndef ANALYSIS_COMPARE_LANE_H
 #define ANALYSIS_COMPARE_LANE_H
 
+#include "analysis/compare/compare.h"
 #include "analysis/compare/feed.h"
 #include "analysis/compare/local_run.h"
 
@@ -14,7 +15,8 @@ typedef struct lifetimes {
 
 typedef struct schedule {
     const pairing *pairing;
-    bool with_details;
+    compare_depth depth;
+    size_t *first_screened; /* By pair. */
     lifetimes reference, candidate;
 } schedule;
 

@@ -38,7 +38,7 @@ static nnprobe_status inject(local_run *l, const pair *source, sample_tapes *tap
     const tensor *truth;
     TRY(tape_get(&tapes->reference, partner, &truth, err));
 
-    tensor stored, restored;
+    tensor stored;
     if (tapes->injected && tapes->injected[own].data) {
         stored = tensor_share(&tapes->injected[own]);
     } else {
@@ -51,7 +51,17 @@ static nnprobe_status inject(local_run *l, const pair *source, sample_tapes *tap
     }
     run_set(l->own, own, &stored);
     tensor_release(&stored);
+    return NNPROBE_OK;
+}
 
+/* Gives the reference a source as the candidate has stored it. */
+static nnprobe_status restore(local_run *l, const pair *source, sample_tapes *tapes,
+                              nnprobe_error *err)
+{
+    value_id own = source->own.target, partner = source->shadow.target;
+    const tensor *truth;
+    TRY(tape_get(&tapes->reference, partner, &truth, err));
+    tensor restored;
     /* Other sources may be other slices of the same partner. */
     const tensor *so_far = run_peek(l->shadow, partner);
     TRY(pair_to_reference(l->pairing, source, run_peek(l->own, own), so_far ? so_far : truth,
@@ -76,6 +86,7 @@ nnprobe_status local_run_own(local_run *l, const region *own, sample_tapes *tape
 {
     const flow *f = l->pairing->candidate;
     *out = (region_result){0};
+    l->has_restored = false;
     for (size_t i = 0; i < own->leaves.count; i++) {
         value_id leaf = own->leaves.items[i];
         const pair *source = pairing_source(l->pairing, leaf);
@@ -88,7 +99,7 @@ nnprobe_status local_run_own(local_run *l, const region *own, sample_tapes *tape
     }
     TRY(region_run(f, own, l->own, err));
     TRY(rounding_of_region(f, own, l->own, a, &out->budget, err));
-    return tensor_to_real(run_peek(l->own, own->target), flow_facts(f, own->target)->quantization,
+    return real_tensor_of(run_peek(l->own, own->target), flow_facts(f, own->target)->quantization,
                           &out->real, err);
 }
 
@@ -120,15 +131,21 @@ nnprobe_status local_run_shadow(local_run *l, const pair *x, const region_result
     const flow *f = l->pairing->reference;
     const region *shadow = &x->shadow;
     *out = (region_result){0};
+    for (size_t i = 0; i < x->own.leaves.count && !l->has_restored; i++)
+        if (pairing_source(l->pairing, x->own.leaves.items[i]))
+            TRY(restore(l, pairing_source(l->pairing, x->own.leaves.items[i]), tapes, err));
+    l->has_restored = true;
     for (size_t i = 0; i < shadow->leaves.count; i++)
         if (!run_peek(l->shadow, shadow->leaves.items[i]))
             TRY(set_from_tape(l->shadow, &tapes->reference, shadow->leaves.items[i], err));
     TRY(region_run(f, shadow, l->shadow, err));
     TRY(rounding_of_region(f, shadow, l->shadow, a, &out->budget, err));
     TRY(add_source_rounding(l, x, &out->budget, err));
-    tensor_form form = real_form(&own->real.shape);
-    return pair_to_candidate(l->pairing, x, run_peek(l->shadow, shadow->target), &form, &out->real,
-                             err);
+    tensor_form form = real_form(&own->real.tensor.shape);
+    TRY(pair_to_candidate(l->pairing, x, run_peek(l->shadow, shadow->target), &form,
+                          &out->real.tensor, err));
+    out->real.values = float_array(out->real.tensor.data);
+    return NNPROBE_OK;
 }
 
 void local_run_clear(local_run *l, const pair *x)

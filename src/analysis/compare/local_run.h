@@ -18,6 +18,7 @@ typedef struct sample_tapes {
 typedef struct local_run {
     const pairing *pairing;
     run *own, *shadow;
+    bool has_restored; /* The shadow holds the sources of the last own region. */
 } local_run;
 
 /* The caller frees it even on failure. */
@@ -25,7 +26,7 @@ nnprobe_status local_run_create(const pairing *p, thread_pool *pool, local_run *
                                 nnprobe_error *err);
 void local_run_free(local_run *l);
 
-/* Sets the leaves of both sides, and runs the candidate's region. */
+/* Sets the leaves of the candidate's region, and runs it. */
 nnprobe_status local_run_own(local_run *l, const region *own, sample_tapes *tapes, arena *a,
                              region_result *out, nnprobe_error *err);
 /* After local_run_own; may be called for several partners, which then share their work. */

@@ -210,7 +210,7 @@ static bool may_be_unfinished(const flow *f, const partner *option)
 static bool is_before_norm(const flow *f, const node *layer)
 {
     const node *next = flow_next_step(f, layer->outputs.items[0]);
-    return next && strcmp(operator_family(next).text, "batchnorm") == 0;
+    return next && is_of_family(next, "batchnorm");
 }
 
 /* The partner has the next step built in, so this can only be judged after that step. */

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/compare/rounding.h"
 #include "ops/direct.h"
 
 typedef struct extent {
@@ -42,7 +43,6 @@ static bool is_number(const flow *f, value_id id)
 static nnprobe_status check_floats(const flow *f, const node *n, run *on, overflow *out,
                                    nnprobe_error *err)
 {
-    const double mask_value = -6e4;
     extent result, input;
     TRY(extent_of(on, n->outputs.items[0], &result, err));
     if (!out->first_non_finite && result.has_fault)
@@ -55,7 +55,7 @@ static nnprobe_status check_floats(const flow *f, const node *n, run *on, overfl
         if (!is_number(f, id))
             continue;
         TRY(extent_of(on, id, &input, err));
-        bool is_mask = input.low <= mask_value && input.high <= 0;
+        bool is_mask = input.low <= HIGHEST_MASK && input.high <= 0;
         bool may_divide =
             input.has_zero && !flow_traits(f, n)->layer.present && fmax(input.high, -input.low) < 8;
         if (!input.is_finite || is_mask || may_divide)

@@ -70,16 +70,17 @@ void pair_stats_merge(pair_stats *s, const pair_stats *more)
     error_sums_merge(&s->local, &more->local);
     error_sums_merge(&s->residual, &more->residual);
     error_sums_merge(&s->screened, &more->screened);
+    s->screened_samples += more->screened_samples;
     s->local_source_loss += more->local_source_loss;
     s->screened_source_loss += more->screened_source_loss;
     error_sums_merge(&s->cumulative, &more->cumulative);
     error_sums_merge(&s->inherited, &more->inherited);
     error_sums_merge(&s->stored, &more->stored);
-    error_sums_merge(&s->clipped, &more->clipped);
+    s->clipped.error += more->clipped.error;
     s->result_rounding += more->result_rounding;
     s->inner_rounding += more->inner_rounding;
     s->peak_excess = fmax(s->peak_excess, more->peak_excess);
-    s->clipped_count += more->clipped_count;
+    s->clipped.count += more->clipped.count;
     s->top1_rows += more->top1_rows;
     s->top1_agreeing += more->top1_agreeing;
     if (!s->overflow.node && !s->overflow.first_non_finite)
@@ -99,15 +100,28 @@ static double ratio(double amount, double allowed)
     return amount > 0 ? amount / allowed : 0;
 }
 
-error_sums pair_stats_local(const pair_stats *s)
+/* Rounding errors are independent, so their energies add. A layer passes on its source's in the
+ * proportion that the other samples have shown. */
+static double screened_local_error(const pair_stats *s)
 {
-    /* Rounding errors are independent, so their energies add. A layer passes on its source's in
-     * the proportion that the other samples have shown. */
-    error_sums all = s->local, screened = s->screened;
+    const double most_inherited = 0.8;
     double inherited = s->local_source_loss > 0
                            ? s->inherited.error * s->screened_source_loss / s->local_source_loss
                            : 0;
-    screened.error = fmax(screened.error - inherited, screened.error / 10);
+    if (inherited <= most_inherited * s->screened.error)
+        return s->screened.error - inherited;
+    /* So small a difference would be mostly chance. */
+    double mean = fmax(s->local.error / fmax((double)s->local.count, 1),
+                       s->stored.error / fmax((double)s->stored.count, 1));
+    return fmin(mean * (double)s->screened.count, s->screened.error);
+}
+
+error_sums pair_stats_local(const pair_stats *s)
+{
+    error_sums all = s->local, screened = s->screened;
+    screened.error = screened_local_error(s);
+    /* What is inherited belongs to the reference's result too. */
+    screened.signal += s->screened.error - screened.error;
     error_sums_merge(&all, &screened);
     return all;
 }
@@ -118,13 +132,13 @@ double pair_stats_excess(const pair_stats *s)
         return INFINITY;
     double at_result = RESULT_MARGIN * s->result_rounding, largest = 0, total = 0,
            excess = s->peak_excess;
+    double share = at_result / (double)s->channels;
     for (size_t c = 0; c < s->channels; c++) {
         double inner = s->channel_allowances[c];
-        largest = fmax(largest, inner);
+        largest = max_real(largest, inner);
         total += inner;
-        excess = fmax(excess, ratio(s->channel_residuals[c],
-                                    at_result / (double)s->channels +
-                                        (INNER_MARGIN + SINGLE_DRAW_MARGIN) * inner));
+        excess = max_real(excess, ratio(s->channel_residuals[c],
+                                        share + (INNER_MARGIN + SINGLE_DRAW_MARGIN) * inner));
     }
     double allowed = at_result + INNER_MARGIN * total;
     if (s->channels > 1)
@@ -158,14 +172,12 @@ static double result_variance(const flow_value *v, double energy)
            (v->grid ? step_variance(quantization_step(v->grid)) : 0);
 }
 
-static double layer_variance(const rounding_budget *budget, size_t channel, size_t channels)
+static double mean_variance(const rounding_budget *budget)
 {
-    if (budget->channels == channels)
-        return budget->channel_variances[channel];
-    double mean = 0;
+    double total = 0;
     for (size_t c = 0; c < budget->channels; c++)
-        mean += budget->channel_variances[c] / (double)budget->channels;
-    return mean;
+        total += budget->channel_variances[c];
+    return budget->channels ? total / (double)budget->channels : 0;
 }
 
 /* A fitted gain or scale is only as good as the rounded values that it was fitted to. */
@@ -202,12 +214,19 @@ static void predict_rounding(const pairing *p, const pair *x, const region_resul
 
     s->result_rounding =
         count * (result_variance(candidate, energy) + result_variance(reference, energy));
+    const rounding_budget *ours = &own->budget, *theirs = &shadow->budget;
+    bool is_ours_split = ours->channels == s->channels,
+         is_theirs_split = theirs->channels == s->channels;
+    double common = shared + (is_ours_split ? 0 : mean_variance(ours)) +
+                    (is_theirs_split ? 0 : mean_variance(theirs));
+    double per_channel = count / (double)s->channels, inner = 0;
     for (size_t c = 0; c < s->channels; c++) {
-        double variance = shared + layer_variance(&own->budget, c, s->channels) +
-                          layer_variance(&shadow->budget, c, s->channels);
-        s->inner_rounding += variance * count / (double)s->channels;
-        s->channel_allowances[c] = (variance + immaterial * energy) * count / (double)s->channels;
+        double variance = common + (is_ours_split ? ours->channel_variances[c] : 0) +
+                          (is_theirs_split ? theirs->channel_variances[c] : 0);
+        inner += variance;
+        s->channel_allowances[c] = (variance + immaterial * energy) * per_channel;
     }
+    s->inner_rounding += inner * per_channel;
 
     /* A fault in a few elements, such as a wrong upper bound, drowns in a sum over all. */
     if (x->own.last_layer && x->own.layer_count == 1) {
@@ -221,13 +240,11 @@ static void predict_rounding(const pairing *p, const pair *x, const region_resul
 
 /* Clipping is judged apart, so each side is held within what the other can store. That is done a
  * piece at a time, which stays in the cache for all that is measured of it. */
-enum { PIECE = 2048 };
-
 typedef struct held_side {
-    const float *values;
+    real_array values;
     bool is_bounded;
     float low, high;
-    float piece[PIECE];
+    float piece[ERROR_PIECE];
 } held_side;
 
 /* What a ReLU after both tensors discards does not matter, such as the value of a dead channel. */
@@ -239,13 +256,14 @@ static double discarded_below(const pairing *p, const pair *x)
                : -INFINITY;
 }
 
-static void hold_within(held_side *side, const tensor *real, const quantization *grid, double least)
+static void hold_within(held_side *side, const real_tensor *real, const quantization *grid,
+                        double least)
 {
     double low = -INFINITY, high = INFINITY;
     if (grid)
         quantization_range(grid, &low, &high);
     low = fmin(fmax(low, least), high);
-    side->values = real->data;
+    side->values = real->values;
     side->is_bounded = isfinite(low);
     side->low = (float)low;
     side->high = (float)high;
@@ -253,19 +271,54 @@ static void hold_within(held_side *side, const tensor *real, const quantization 
 
 static const float *held_piece(held_side *side, size_t first, size_t count)
 {
+    real_array rest = real_array_from(&side->values, first);
+    const float *values = real_array_floats(&rest, count, side->piece);
     if (!side->is_bounded)
-        return side->values + first;
-    clamp_and_count(side->values + first, count, side->low, side->high, side->piece);
+        return values;
+    clamp_and_count(values, count, side->low, side->high, side->piece);
     return side->piece;
 }
 
-/* The sums take a large negative number for a mask, like minus infinity. A layer makes no masks. */
-static uint64_t count_negative_overflows(const tensor *expected, const tensor *actual)
+static bool lies_within(const held_side *side, double low, double high)
 {
-    const float *wanted = expected->data, *got = actual->data;
+    return !side->is_bounded || (low >= side->low && high <= side->high);
+}
+
+static void measure_one_piece(held_side *actual, held_side *expected, channel_split split,
+                              size_t first, size_t count, pair_stats *s)
+{
+    const float *unheld = (const float *)expected->values.data + first;
+    real_array rest = real_array_from(&actual->values, first);
+    piece_errors piece;
+    bool is_plain = measure_piece(unheld, &rest, count, actual->piece, &piece);
+    if (is_plain)
+        error_sums_merge(&s->local, &piece.sums);
+    else
+        error_sums_add_reals(&s->local, unheld, &rest, count);
+    if (is_plain && lies_within(actual, piece.actual_low, piece.actual_high) &&
+        lies_within(expected, piece.sums.low, piece.sums.high)) {
+        const error_sums *e = &piece.sums;
+        error_sums_merge(&s->residual,
+                         &(error_sums){count, 0, e->actual, e->signal, e->error, e->peak_error,
+                                       piece.actual_low, piece.actual_high});
+        if (s->channels > 1)
+            channel_energy_add_piece(actual->piece, split, first, count, s->channel_residuals);
+        return;
+    }
+    const float *got = held_piece(actual, first, count);
+    const float *wanted = held_piece(expected, first, count);
+    error_sums_add(&s->residual, got, wanted, count);
+    if (s->channels > 1)
+        channel_energy_add_part(got, wanted, split, first, count, s->channel_residuals);
+}
+
+/* The sums take a large negative number for a mask, like minus infinity. A layer makes no masks. */
+static uint64_t count_negative_overflows(const real_array *expected, const real_array *actual,
+                                         size_t total)
+{
     uint64_t count = 0;
-    for (size_t i = 0, total = tensor_count(actual); i < total; i++)
-        count += got[i] == -INFINITY && isfinite(wanted[i]);
+    for (size_t i = 0; i < total; i++)
+        count += real_array_at(actual, i) == -INFINITY && isfinite(real_array_at(expected, i));
     return count;
 }
 
@@ -294,8 +347,8 @@ static void fit_channels(const pairing *p, const pair *x, held_side *actual, hel
     low += margin;
     high -= margin;
     size_t total = split.outer * split.channels * split.inner, channel = 0, inner = 0;
-    for (size_t first = 0; first < total; first += PIECE) {
-        size_t count = min_size(PIECE, total - first);
+    for (size_t first = 0; first < total; first += ERROR_PIECE) {
+        size_t count = min_size(ERROR_PIECE, total - first);
         const float *got = held_piece(actual, first, count);
         const float *wanted = held_piece(expected, first, count);
         for (size_t i = 0; i < count; i++) {
@@ -314,30 +367,23 @@ static void fit_channels(const pairing *p, const pair *x, held_side *actual, hel
 nnprobe_status pair_stats_measure(const pairing *p, const pair *x, const region_result *own,
                                   const region_result *shadow, pair_stats *s, nnprobe_error *err)
 {
-    size_t total = tensor_count(&own->real);
-    channel_split split = split_of(p, x, &own->real.shape);
+    size_t total = tensor_count(&own->real.tensor);
+    channel_split split = split_of(p, x, &own->real.tensor.shape);
     if (split.channels != s->channels)
         return error_invalid(err, "a layer's channels change from one sample to the next");
     held_side actual, expected;
     double least = x->own.layer_count > 0 ? discarded_below(p, x) : -INFINITY;
     hold_within(&actual, &own->real, p->reference->values[x->shadow.target].grid, least);
     hold_within(&expected, &shadow->real, p->candidate->values[x->own.target].grid, least);
-    for (size_t first = 0; first < total; first += PIECE) {
-        size_t count = min_size(PIECE, total - first);
-        error_sums_add(&s->local, expected.values + first, actual.values + first, count);
-        const float *got = held_piece(&actual, first, count);
-        const float *wanted = held_piece(&expected, first, count);
-        error_sums_add(&s->residual, got, wanted, count);
-        if (s->channels > 1)
-            channel_energy_add_part(got, wanted, split, first, count, s->channel_residuals);
-    }
+    for (size_t first = 0, length = channel_piece_length(split); first < total; first += length)
+        measure_one_piece(&actual, &expected, split, first, min_size(length, total - first), s);
     /* Values that the residual leaves out have spoilt the channels' sums. */
     if (s->residual.count != total)
         memset(s->channel_residuals, 0, s->channels * sizeof *s->channel_residuals);
     if (s->residual.count != total && s->residual.mismatches == 0 && x->own.last_layer)
-        s->residual.mismatches = count_negative_overflows(&shadow->real, &own->real);
+        s->residual.mismatches = count_negative_overflows(&expected.values, &actual.values, total);
     predict_rounding(p, x, own, shadow, s);
-    allow_for_large_channels(p, x, &shadow->real, split, s);
+    allow_for_large_channels(p, x, &shadow->real.tensor, split, s);
     if (pair_stats_excess(s) <= 1)
         return NNPROBE_OK;
     hold_within(&actual, &own->real, p->reference->values[x->shadow.target].grid, -INFINITY);

@@ -5,6 +5,7 @@
 #include "analysis/compare/breakdown.h"
 #include "analysis/compare/overflow.h"
 #include "analysis/compare/rounding.h"
+#include "ops/direct.h"
 
 /* For fitting error = shift + gain * reference, over the values that no bound holds back. */
 typedef struct channel_fit {
@@ -32,17 +33,18 @@ typedef struct pair_stats {
     double *channel_allowances; /* Inner rounding, and what is too small to matter. */
     channel_fit *fits;          /* Only from samples that disagree. */
 
-    /* Samples on which the reference's region was not run again (see lane.c): the candidate's
+    /* Samples on which the reference's region was not run again (see screening.h): the candidate's
      * result against the untouched reference, which includes the effect of rounding the source. */
     error_sums screened;
+    uint64_t screened_samples;
     /* The mean square loss of storing the source, summed over the samples of each kind. */
     double local_source_loss, screened_source_loss;
 
     error_sums cumulative;
     error_sums inherited; /* The effect on the reference of rounding the sources. */
     /* The reference's tensor against itself as the candidate would store it, and clip it. */
-    error_sums stored, clipped;
-    uint64_t clipped_count;
+    error_sums stored;
+    clipping clipped;
     uint64_t top1_rows, top1_agreeing;
     /* What the first sample that disagrees and has any shows inside the region. */
     overflow overflow;
@@ -57,7 +59,7 @@ void pair_stats_merge(pair_stats *s, const pair_stats *more);
 
 /* One region's result as real values in the candidate's layout, and the rounding inside it. */
 typedef struct region_result {
-    tensor real;
+    real_tensor real; /* float32 for the reference. */
     rounding_budget budget;
     double source_energy; /* The mean square of its largest source. */
 } region_result;

@@ -57,10 +57,10 @@ static double mean_square(const error_sums *sums)
 static nnprobe_status sums_of_value(const flow *f, value_id id, const tensor *t, error_sums *out,
                                     nnprobe_error *err)
 {
-    tensor real;
-    TRY(tensor_to_real(t, flow_facts(f, id)->quantization, &real, err));
-    *out = sums_of(&real);
-    tensor_release(&real);
+    real_tensor real;
+    TRY(real_tensor_of(t, flow_facts(f, id)->quantization, &real, err));
+    *out = channel_energy_of_reals(&real.values, split_at_axis(&t->shape, -1), &(double){0});
+    tensor_release(&real.tensor);
     return NNPROBE_OK;
 }
 
@@ -104,6 +104,8 @@ static nnprobe_status study_layer(flow *f, const node *n, constant_rounding *out
     out->weight_variances = variances;
     tensor_release(&weights);
     model_evict(f->model, model_value(f->model, id));
+    out->channel_energies = arena_copy(&f->arena, variances, channels, sizeof *variances);
+    TRY_ALLOC(out->channel_energies, err);
     if (layer->packed_scales)
         return study_packed_steps(f, n, out, variances, err);
 
@@ -111,7 +113,8 @@ static nnprobe_status study_layer(flow *f, const node *n, constant_rounding *out
     out->is_reduced |= stored.precision == 0 || is_reduced(stored.grid, stored.precision);
     bool is_per_channel = stored.grid && stored.grid->count == channels && stored.axis == axis;
     /* Integers whose scale is applied later, as after ONNX's MatMulInteger, have a step of 1. */
-    double step = stored.grid ? quantization_step(stored.grid) : stored.precision == 0;
+    out->lacks_scale = !stored.grid && stored.precision == 0;
+    double step = stored.grid ? quantization_step(stored.grid) : out->lacks_scale;
     for (size_t c = 0; c < channels; c++) {
         double energy = variances[c] / (double)out->depth;
         out->weight_energy += energy / (double)channels;
@@ -124,13 +127,12 @@ static nnprobe_status study_layer(flow *f, const node *n, constant_rounding *out
 /* Where a mask's value is added, the result is left out of the comparison. */
 static double energy_without_masks(const tensor *real)
 {
-    const float masked = -6e4F;
     error_sums sums = sums_of(real);
-    if (sums.low > masked)
+    if (sums.low > HIGHEST_MASK)
         return mean_square(&sums);
     double total = 0;
     for (const float *x = real->data, *end = x + tensor_count(real); x < end; x++)
-        total += *x > masked && *x < -masked ? square(*x) : 0;
+        total += *x > HIGHEST_MASK && *x < -HIGHEST_MASK ? square(*x) : 0;
     return total / (double)tensor_count(real);
 }
 
@@ -198,35 +200,35 @@ static double on_the_fly_variance(const flow *f, const node *n, const error_sums
 }
 
 /* Each output sums `depth` products, and each product carries its weight's rounding error. */
-static nnprobe_status spread_weight_rounding(const flow *f, const node *n, const tensor *input,
+static nnprobe_status spread_weight_rounding(const flow *f, const node *n, const real_tensor *input,
                                              arena *a, rounding_budget *out, nnprobe_error *err)
 {
     const node_traits *traits = flow_traits(f, n);
     const constant_rounding *weights = &f->constant_rounding[n->index];
+    const shape *s = &input->tensor.shape;
     size_t groups = (size_t)max_int(traits->layer.groups, 1);
+    channel_split split = split_at_axis(s, traits->channels == CHANNELS_FIRST ? 1 : s->rank - 1);
+    if (split.channels % groups != 0 || weights->channels % groups != 0)
+        groups = 1;
+    split = (channel_split){split.outer, groups, split.inner * (split.channels / groups)};
     double *group_energies = ARENA_NEW(a, double, groups);
     TRY_ALLOC(out->channel_variances = ARENA_NEW(a, double, weights->channels), err);
     TRY_ALLOC(group_energies, err);
-    error_sums sums = sums_of(input);
-    channel_split split = split_at_axis(
-        &input->shape, traits->channels == CHANNELS_FIRST ? 1 : input->shape.rank - 1);
-    if (groups > 1 && split.channels % groups == 0 && weights->channels % groups == 0) {
-        split = (channel_split){split.outer, groups, split.inner * (split.channels / groups)};
-        channel_energy_add(input->data, NULL, split, group_energies);
-    } else {
-        groups = 1;
-        group_energies[0] = sums.signal;
-    }
+    error_sums sums = channel_energy_of_reals(&input->values, split, group_energies);
 
     double depth = (double)weights->depth, per_group = (double)sums.count / (double)groups;
     double from_input = on_the_fly_variance(f, n, &sums) * weights->weight_energy;
     double peak_energy = square(fmax(-sums.low, sums.high));
     out->channels = weights->channels;
-    for (size_t c = 0; c < out->channels && sums.count > 0; c++) {
-        double energy = group_energies[c / (out->channels / groups)] / per_group;
-        out->channel_variances[c] = depth * (energy * weights->weight_variances[c] + from_input);
-        out->peak_variance = fmax(
-            out->peak_variance, depth * (peak_energy * weights->weight_variances[c] + from_input));
+    size_t group_size = out->channels / groups;
+    for (size_t group = 0, c = 0; group < groups && sums.count > 0; group++) {
+        double energy = group_energies[group] / per_group;
+        for (size_t end = c + group_size; c < end; c++) {
+            double variance = weights->weight_variances[c];
+            out->channel_variances[c] = depth * (energy * variance + from_input);
+            out->peak_variance =
+                max_real(out->peak_variance, depth * (peak_energy * variance + from_input));
+        }
     }
     return NNPROBE_OK;
 }
@@ -237,10 +239,10 @@ static nnprobe_status rounding_of_layer(const flow *f, const node *n, const run 
     value_id id = node_input(n, flow_traits(f, n)->layer.data_input);
     if (f->constant_rounding[n->index].channels == 0 || !run_peek(on, id))
         return NNPROBE_OK;
-    tensor input;
-    TRY(tensor_to_real(run_peek(on, id), flow_facts(f, id)->quantization, &input, err));
+    real_tensor input;
+    TRY(real_tensor_of(run_peek(on, id), flow_facts(f, id)->quantization, &input, err));
     nnprobe_status status = spread_weight_rounding(f, n, &input, a, out, err);
-    tensor_release(&input);
+    tensor_release(&input.tensor);
     return status;
 }
 

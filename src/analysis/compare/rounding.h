@@ -4,14 +4,16 @@
 #define ANALYSIS_COMPARE_ROUNDING_H
 
 #include "analysis/compare/region.h"
-#include "kernels/error_sums.h"
+#include "kernels/channel_energy.h"
 
 /* The rounding in one node's constant operands. All figures are variances. */
 typedef struct constant_rounding {
     /* For a layer: of one weight of each output channel, and how many weights make one output. */
     size_t channels, depth;
     const double *weight_variances;
-    double weight_energy; /* The mean square weight. */
+    const double *channel_energies; /* The sum of its squared weights. */
+    double weight_energy;           /* The mean square weight. */
+    bool lacks_scale;               /* The weights count in steps. */
     /* Of all other operands: as it is when added, and relative to their size when multiplied. */
     double added, multiplied;
     bool is_reduced; /* Some operand is coarser than float32. */
@@ -43,6 +45,9 @@ bool rounding_is_reduced(const flow *f, const region *r);
 /* The relative variance of one rounding to a float type of this precision. For float32 it also
  * covers summing in another order and another library's exp. */
 double float_variance(double precision);
+
+/* A constant at or below this is an attention mask: the least float16 is -65504. */
+#define HIGHEST_MASK (-6e4F)
 
 static inline double step_variance(double step)
 {

@@ -40,7 +40,7 @@ static void add_points(const tensor *stored, const tensor *real, points *p)
     range_of(stored, &low, &high);
     const float *ours = stored->data, *theirs = real->data;
     for (size_t i = 0, count = tensor_count(stored); i < count; i++) {
-        if (!(fabsf(theirs[i]) < 1e30F))
+        if (is_extreme(theirs[i]))
             continue;
         add_point(&p->all, theirs[i], ours[i]);
         if (ours[i] > low && ours[i] < high)

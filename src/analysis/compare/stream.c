@@ -94,11 +94,12 @@ static nnprobe_status prepare(stream *s, const pairing *p, thread_pool *pool, ar
     return NNPROBE_OK;
 }
 
-nnprobe_status stream_samples(const pairing *p, feed *inputs, bool with_details, thread_pool *pool,
-                              const progress *bar, arena *a, pair_stats **out, nnprobe_error *err)
+nnprobe_status stream_samples(const pairing *p, feed *inputs, compare_depth depth,
+                              thread_pool *pool, const progress *bar, arena *a, pair_stats **out,
+                              nnprobe_error *err)
 {
     stream s = {.inputs = inputs, .bar = bar, .total = samples_count(inputs->source), .err = err};
-    s.schedule.with_details = with_details;
+    s.schedule.depth = depth;
     pthread_mutex_init(&s.lock, NULL);
     pthread_cond_init(&s.turn, NULL);
     s.status = prepare(&s, p, pool, a, err);

@@ -22,7 +22,7 @@ static nnprobe_status measure_one(local_run *local, const pair *x, const region_
     TRY(pair_stats_create(local->pairing, x, a, &sample, err));
     TRY(local_run_shadow(local, x, own, probe, a, &shadow, err));
     nnprobe_status status = pair_stats_measure(local->pairing, x, own, &shadow, &sample, err);
-    tensor_release(&shadow.real);
+    tensor_release(&shadow.real.tensor);
     pair_stats_merge(total, &sample);
     return status;
 }
@@ -35,7 +35,7 @@ static nnprobe_status measure_probe(local_run *local, const partner *options, si
     nnprobe_status status = local_run_own(local, &options[0].pair.own, probe, a, &own, err);
     for (size_t i = 0; i < count && status == NNPROBE_OK; i++)
         status = measure_one(local, &options[i].pair, &own, probe, a, &totals[i], err);
-    tensor_release(&own.real);
+    tensor_release(&own.real.tensor);
     for (size_t i = 0; i < count; i++)
         local_run_clear(local, &options[i].pair);
     return status;
@@ -50,7 +50,11 @@ nnprobe_status trial_run_own(trial_ground *ground, const region *own, size_t pro
         local_run_own(&ground->local, own, &ground->probes[probe], &scratch, &result, err);
     local_run_clear(&ground->local, &(pair){.own = *own});
     arena_free(&scratch);
-    *out = result.real;
+    if (status == NNPROBE_OK)
+        status = real_tensor_expand(&result.real, err);
+    if (status != NNPROBE_OK)
+        tensor_release(&result.real.tensor);
+    *out = result.real.tensor;
     return status;
 }
 

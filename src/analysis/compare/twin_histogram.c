@@ -1,12 +1,8 @@
 #include "analysis/compare/twin_histogram.h"
 
 #include <math.h>
-#include <stdbool.h>
 
-static bool is_counted(double x)
-{
-    return fabs(x) < 1e30;
-}
+#include "kernels/error_sums.h"
 
 static size_t bin_of(const twin_histogram *h, double x)
 {
@@ -53,7 +49,7 @@ void twin_histogram_merge(twin_histogram *h, const twin_histogram *more)
 static void widen(const float *values, size_t count, float *low, float *high)
 {
     for (size_t i = 0; i < count; i++) {
-        if (is_counted(values[i])) {
+        if (!is_extreme(values[i])) {
             *low = values[i] < *low ? values[i] : *low;
             *high = values[i] > *high ? values[i] : *high;
         }
@@ -70,9 +66,9 @@ void twin_histogram_add(twin_histogram *h, const float *reference, const float *
         return;
     twin_histogram fresh = spanning(low, high);
     for (size_t i = 0; i < count; i++) {
-        if (is_counted(reference[i]))
+        if (!is_extreme(reference[i]))
             fresh.reference[bin_of(&fresh, reference[i])]++;
-        if (is_counted(candidate[i]))
+        if (!is_extreme(candidate[i]))
             fresh.candidate[bin_of(&fresh, candidate[i])]++;
     }
     twin_histogram_merge(h, &fresh);

@@ -57,6 +57,11 @@ family_name operator_family(const node *n)
     return name;
 }
 
+bool is_of_family(const node *n, const char *family)
+{
+    return strcmp(operator_family(n).text, family) == 0;
+}
+
 bool family_commutes(const family_name *family)
 {
     return words_contain("add mul max min", family->text, strlen(family->text));

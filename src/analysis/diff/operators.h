@@ -10,6 +10,7 @@ typedef struct family_name {
 
 /* A name that the operator's kin in other formats share: "mul" for Mul, MUL and aten.mul.Tensor. */
 family_name operator_family(const node *n);
+bool is_of_family(const node *n, const char *family);
 bool family_commutes(const family_name *family);
 
 /* For two versions of one operator: what the newer computes differently from the same attributes

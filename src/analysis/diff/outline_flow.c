@@ -81,7 +81,7 @@ static bool only_clamps(const outline *o, const node *n)
 static value_id take_bias(outliner *w, const node *n)
 {
     const outline *o = w->outline;
-    if (n->inputs.count != 2 || strcmp(operator_family(n).text, "add") != 0)
+    if (n->inputs.count != 2 || !is_of_family(n, "add"))
         return NO_VALUE;
     for (size_t i = 0; i < 2; i++) {
         value_id data = n->inputs.items[i], bias = n->inputs.items[1 - i];

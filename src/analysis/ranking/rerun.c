@@ -22,9 +22,7 @@ static nnprobe_status open_tape(const flow *f, bool keeps_all, thread_pool *pool
 static nnprobe_status run_pass(const rerun *r, pass *p, bool keeps_all, sample_visitor *visit,
                                void *context, nnprobe_error *err)
 {
-    string_list known_notes = {0};
-    TRY(feed_open(r->first_feed->reference, r->first_feed->candidate, r->samples,
-                  r->first_feed->map, &p->arena, &known_notes, &p->feed, err));
+    TRY(feed_reopen(r->first_feed, r->samples, &p->feed, err));
     TRY(feed_new_sample(&p->feed, &p->current, err));
     TRY(open_tape(r->pairing->reference, keeps_all, r->pool, &p->arena, &p->tapes.reference, err));
     TRY(open_tape(r->pairing->candidate, keeps_all, r->pool, &p->arena, &p->tapes.candidate, err));

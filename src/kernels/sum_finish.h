@@ -1,0 +1,28 @@
+/* What a layer does to its int32 sums while they are still in the cache. */
+#ifndef KERNELS_SUM_FINISH_H
+#define KERNELS_SUM_FINISH_H
+
+#include "kernels/fixed_point.h"
+#include "kernels/layer_loops.h"
+
+/* Either of the two is set. */
+typedef struct sum_finish {
+    byte_rescaling bytes;
+    const float *scales, *offsets; /* By channel: to sum * scale + offset. */
+} sum_finish;
+
+/* Of an element of the result. */
+static inline size_t finished_size(const sum_finish *f)
+{
+    return f->bytes.panels ? 1 : sizeof(float);
+}
+
+/* Enters a channel's multiplier. False if the panels cannot give rescale_integer's results for it,
+ * as with factors of a half or more. */
+bool rescale_panels_set(rescale_panel *panels, size_t channel, rescaling how, fixed_multiplier m);
+
+/* For columns from `channel`, which for bytes is a multiple of TILE_COLUMNS. */
+void finish_sums(const layer_loops *cpu, const sum_finish *f, size_t channel,
+                 const sum_rows *block);
+
+#endif
