@@ -6,7 +6,7 @@ DIGITS = examples/digits
 
 export CMAKE_GENERATOR ?= Ninja
 
-.PHONY: all demo test test-models test-large test-threads test-wheel fuzz lint format docs bench bench-pages bench-faults python clean
+.PHONY: all demo test test-models test-large test-threads test-arm test-wheel fuzz lint format docs bench bench-pages bench-faults python clean
 .NOTPARALLEL:
 
 all:
@@ -40,6 +40,13 @@ test-large: all python
 # The install from a git URL sees only what is committed.
 test-wheel: all python
 	$(VENV)/bin/python -m pytest tests/wheel
+
+test-arm: python
+	@tools/install-packages.sh arm
+	tools/build-arm.sh build/arm
+	cd build/arm/build && ctest --output-on-failure --parallel "$$(nproc)"
+	NNPROBE=$(CURDIR)/build/arm/nnprobe $(VENV)/bin/python -m pytest tests/test_tflite_operators.py \
+	    tests/test_onnx_operators.py tests/test_compare.py
 
 test-threads: python
 	@cmake -S . -B build/threads -DNNPROBE_TESTS=ON -DNNPROBE_SANITIZE=thread >/dev/null

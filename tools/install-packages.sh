@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: install-packages.sh build|test|pictures|lint|fuzz|bench
+# Usage: install-packages.sh build|test|pictures|lint|fuzz|arm|bench
 # On Debian and Ubuntu, names the system packages that are missing and installs them. Elsewhere,
 # lists them all if a tool or library cannot be found.
 set -eu
@@ -31,12 +31,16 @@ fuzz)
     packages="clang llvm libclang-rt${version:+-$version}-dev"
     probe="clang --version"
     ;;
+arm)
+    packages="cmake ninja-build pkg-config gcc-aarch64-linux-gnu qemu-user"
+    probe="apt-get --version"
+    ;;
 bench)
     packages="time"
     probe="/usr/bin/time --version"
     ;;
 *)
-    echo "usage: $0 build|test|pictures|lint|fuzz|bench" >&2
+    echo "usage: $0 build|test|pictures|lint|fuzz|arm|bench" >&2
     exit 2
     ;;
 esac
