@@ -55,7 +55,7 @@ void pair_stats_clear(pair_stats *s)
     memset(s->fits, 0, s->channels * sizeof *s->fits);
 }
 
-static void merge_fit(channel_fit *fit, const channel_fit *more)
+static inline void merge_fit(channel_fit *fit, const channel_fit *more)
 {
     fit->count += more->count;
     fit->error += more->error;
@@ -338,6 +338,18 @@ static void allow_for_large_channels(const pairing *p, const pair *x, const tens
                     square(((const float *)expected->data)[i] * precision) / INNER_MARGIN;
 }
 
+static void fit_values(const float *got, const float *wanted, size_t count, double low, double high,
+                       channel_fit *total)
+{
+    channel_fit fit = *total;
+    for (size_t i = 0; i < count; i++) {
+        double y = got[i], r = wanted[i], error = y - r;
+        if (y > low && r > low && y < high && r < high)
+            merge_fit(&fit, &(channel_fit){1, error, error * error, r, r * r, r * error});
+    }
+    *total = fit;
+}
+
 static void fit_channels(const pairing *p, const pair *x, held_side *actual, held_side *expected,
                          channel_split split, pair_stats *s)
 {
@@ -351,12 +363,10 @@ static void fit_channels(const pairing *p, const pair *x, held_side *actual, hel
         size_t count = min_size(ERROR_PIECE, total - first);
         const float *got = held_piece(actual, first, count);
         const float *wanted = held_piece(expected, first, count);
-        for (size_t i = 0; i < count; i++) {
-            double y = got[i], r = wanted[i], error = y - r;
-            if (y > low && r > low && y < high && r < high && isfinite(error))
-                merge_fit(&s->fits[channel],
-                          &(channel_fit){1, error, error * error, r, r * r, r * error});
-            if (++inner == split.inner) {
+        for (size_t done = 0, length; done < count; done += length) {
+            length = min_size(count - done, split.inner - inner);
+            fit_values(got + done, wanted + done, length, low, high, &s->fits[channel]);
+            if ((inner += length) == split.inner) {
                 inner = 0;
                 channel = channel + 1 < split.channels ? channel + 1 : 0;
             }

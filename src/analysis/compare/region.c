@@ -106,7 +106,7 @@ nnprobe_status region_copy(arena *a, const region *r, region *out, nnprobe_error
     return out->nodes.items && out->leaves.items ? NNPROBE_OK : error_no_memory(err);
 }
 
-static bool has_run(const node *n, const run *on)
+bool node_has_run(const node *n, const run *on)
 {
     for (size_t i = 0; i < n->outputs.count; i++)
         if (n->outputs.items[i] != NO_VALUE && !run_peek(on, n->outputs.items[i]))
@@ -117,7 +117,7 @@ static bool has_run(const node *n, const run *on)
 nnprobe_status region_run(const flow *f, const region *r, run *on, nnprobe_error *err)
 {
     for (size_t i = 0; i < r->nodes.count; i++)
-        if (!has_run(r->nodes.items[i], on))
+        if (!node_has_run(r->nodes.items[i], on))
             TRY_AT(run_node(on, r->nodes.items[i], err), err, "%s", f->model->path);
     return NNPROBE_OK;
 }

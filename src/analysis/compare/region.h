@@ -28,6 +28,7 @@ nnprobe_status region_find(const flow *f, value_id target, region_boundary *stop
 nnprobe_status region_copy(arena *a, const region *r, region *out, nnprobe_error *err);
 /* The real values that a region's target can take, by its quantization and its activation. */
 void region_bounds(const flow *f, const region *r, double *low, double *high);
+bool node_has_run(const node *n, const run *on);
 /* Runs the nodes whose results `on` does not hold yet. It must hold the leaves. */
 nnprobe_status region_run(const flow *f, const region *r, run *on, nnprobe_error *err);
 /* Drops the results of its nodes from this place on. */

@@ -67,11 +67,16 @@ void tape_forget_before(tape *t, size_t position)
     }
 }
 
-static void replay_if_passed(tape *t, value_id id)
+static bool is_gone(const tape *t, value_id id)
 {
     const node *next = run_next(t->run);
-    if (!t->has_forgotten || t->held[id].data ||
-        (next && t->flow->node_positions[next->index] <= t->flow->values[id].position))
+    return !t->held[id].data &&
+           (!next || t->flow->node_positions[next->index] > t->flow->values[id].position);
+}
+
+static void replay_if_passed(tape *t, value_id id)
+{
+    if (!t->has_forgotten || !is_gone(t, id))
         return;
     const id_list *inputs = &t->flow->model->main->inputs;
     run_reset(t->run);
@@ -95,6 +100,12 @@ nnprobe_status tape_get(tape *t, value_id id, const tensor **out, nnprobe_error 
     }
     *out = &t->held[id];
     return NNPROBE_OK;
+}
+
+nnprobe_status tape_find(tape *t, value_id id, const tensor **out, nnprobe_error *err)
+{
+    *out = NULL;
+    return t->wanted[id] && !is_gone(t, id) ? tape_get(t, id, out, err) : NNPROBE_OK;
 }
 
 void tape_drop(tape *t, value_id id)

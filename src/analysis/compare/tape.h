@@ -21,6 +21,8 @@ void tape_free(tape *t);
 void tape_start(tape *t, const tensor *inputs);
 /* The tape keeps owning the tensor. */
 nnprobe_status tape_get(tape *t, value_id id, const tensor **out, nnprobe_error *err);
+/* Likewise, but gives NULL for a tensor that is not wanted, or is already gone. */
+nnprobe_status tape_find(tape *t, value_id id, const tensor **out, nnprobe_error *err);
 void tape_drop(tape *t, value_id id);
 /* Drops what no node from `position` on reads. Should one of those be asked for after all, the run
  * starts over, and from then on the tape forgets nothing. */
