@@ -153,7 +153,6 @@ const value *plan_declared_output(planner *p, size_t index)
 {
     static const value blank = {.name = ""};
     builder_of(p)->plan->is_particular = true;
-
     if (!plan_require(p, plan_wants_output(p, index), "output %zu is missing", index))
         return &blank;
     return model_value(p->model, p->node->outputs.items[index]);

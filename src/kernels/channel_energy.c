@@ -21,10 +21,8 @@ void channel_energy_add_part(const float *a, const float *b, channel_split split
     for (size_t done = 0, length; done < count; done += length, inner = 0) {
         const float *other = b ? b + done : NULL;
         if (split.inner == 1) {
-            size_t columns = min_size(split.channels - channel, count - done);
-            size_t rows = columns == split.channels ? (count - done) / columns : 1;
-            cpu.add_energies(a + done, other, rows, columns, energies + channel);
-            length = rows * columns;
+            length = min_size(split.channels - channel, count - done);
+            cpu.add_energies(a + done, other, length, energies + channel);
             channel = 0;
         } else {
             length = min_size(split.inner - inner, count - done);

@@ -126,7 +126,7 @@ static void deliver(const depthwise_job *job, const char *sums, size_t position,
 {
     const depthwise_conv *c = job->conv;
     size_t channels = c->sliding->channels;
-    size_t row_size = channels * (c->finish ? finished_size(c->finish) : c->sum_size);
+    size_t row_size = channels * finished_size(c->finish, c->sum_size);
     char *out = (char *)c->out + position * row_size;
     if (c->finish)
         finish_sums(&job->cpu, c->finish, 0,

@@ -16,10 +16,9 @@ typedef struct error_loops {
     size_t (*clamp)(const float *in, size_t count, float low, float high, float *out);
     /* The sum of the squares of a - b, where `b` may be NULL. */
     double (*energy)(const float *a, const float *b, size_t count);
-    /* The same for each column of dense rows, added to its own. */
-    void (*add_energies)(const float *a, const float *b, size_t rows, size_t columns,
-                         double *energies);
-    /* Likewise of `a` alone, summed in float. */
+    /* The same, each added to its own. */
+    void (*add_energies)(const float *a, const float *b, size_t count, double *energies);
+    /* For each column of dense rows, the squares of `a`, summed in float. */
     void (*add_squares)(const float *a, size_t rows, size_t columns, double *energies);
     /* Likewise of the steps that bytes lie from their zero point, which also widen the range. */
     void (*add_squared_steps)(const real_array *stored, size_t rows, size_t columns, uint32_t *sums,

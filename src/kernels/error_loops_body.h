@@ -156,12 +156,10 @@ static double energy(const float *a, const float *b, size_t count)
     return sum;
 }
 
-static void add_energies(const float *a, const float *b, size_t rows, size_t columns,
-                         double *restrict energies)
+static void add_energies(const float *a, const float *b, size_t count, double *restrict energies)
 {
-    for (size_t first = 0; first < rows * columns; first += columns)
-        for (size_t i = 0; i < columns; i++)
-            energies[i] += squared_difference(a, b, first + i);
+    for (size_t i = 0; i < count; i++)
+        energies[i] += squared_difference(a, b, i);
 }
 
 static ALWAYS_INLINE void add_column_squares(size_t vectors, const float *a, size_t rows,
@@ -185,7 +183,7 @@ static void add_squares(const float *a, size_t rows, size_t columns, double *ene
     for (; c + LANES <= columns; c += LANES)
         add_column_squares(1, a + c, rows, columns, energies + c);
     for (size_t r = 0; c < columns && r < rows; r++)
-        add_energies(a + r * columns + c, NULL, 1, columns - c, energies + c);
+        add_energies(a + r * columns + c, NULL, columns - c, energies + c);
 }
 
 /* Several rows at once, so that each sum is loaded and stored less often. */

@@ -56,15 +56,17 @@ bool measure_piece(const float *expected, const real_array *actual, size_t count
     /* Squares overflow float from 1e19, and vanish below 1e-19. */
     const error_sums *s = &out->sums;
     bool vanished = s->peak_error > 0 && s->peak_error < 1e-15;
-    return isfinite(s->signal + s->actual + s->error) && !vanished;
+    bool is_plain = isfinite(s->signal + s->actual + s->error) && !vanished;
+    if (!is_plain)
+        out->sums = sum_one_by_one(expected, actual, count);
+    return is_plain;
 }
 
 static error_sums sums_of_piece(const float *expected, const real_array *actual, size_t count)
 {
     piece_errors piece;
-    return measure_piece(expected, actual, count, NULL, &piece)
-               ? piece.sums
-               : sum_one_by_one(expected, actual, count);
+    measure_piece(expected, actual, count, NULL, &piece);
+    return piece.sums;
 }
 
 void error_sums_add_reals(error_sums *sums, const float *expected, const real_array *actual,

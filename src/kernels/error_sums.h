@@ -54,7 +54,7 @@ typedef struct piece_errors {
 } piece_errors;
 
 /* For 1 to ERROR_PIECE values; it also writes actual - expected. False if any is so large or small
- * that it takes error_sums_add. */
+ * that only the sums hold. */
 bool measure_piece(const float *expected, const real_array *actual, size_t count,
                    float *differences, piece_errors *out);
 

@@ -80,7 +80,13 @@ static ALWAYS_INLINE float_lanes absolute_lanes(float_lanes x)
     return (float_lanes)((word_lanes)x & INT32_MAX);
 }
 
-/* NaN stays NaN. */
+/* Both keep NaN. */
+static inline float clamp_float(float x, float low, float high)
+{
+    x = x < low ? low : x;
+    return x > high ? high : x;
+}
+
 static ALWAYS_INLINE float_lanes clamp_lanes(float_lanes x, float low, float high)
 {
     return smaller_lanes(SPLAT(high), larger_lanes(SPLAT(low), x));

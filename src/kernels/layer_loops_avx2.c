@@ -1,5 +1,4 @@
 #include <immintrin.h>
-#include <string.h>
 
 #include "base/numbers.h"
 #include "kernels/lane_math.h"

@@ -3,11 +3,6 @@
 /* Each position's sums have a name, because compilers keep an array of them in memory. */
 #define EACH_POSITION(action) action(0) action(1) action(2) action(3)
 
-static float clamp_one(float x, float_bounds bounds)
-{
-    return bounded(SPLAT(x), bounds)[0];
-}
-
 static void depthwise_few_floats(const depthwise_block *b)
 {
     const float *weights = b->weights;
@@ -17,7 +12,7 @@ static void depthwise_few_floats(const depthwise_block *b)
             for (size_t t = 0; t < b->taps; t++)
                 sum += ((const float *)b->cells[t * DEPTHWISE_POSITIONS + p])[c] *
                        weights[t * b->channels + c];
-            ((float *)b->out[p])[c] = clamp_one(sum, b->bounds);
+            ((float *)b->out[p])[c] = clamp_float(sum, b->bounds.low, b->bounds.high);
         }
     }
 }
@@ -122,7 +117,7 @@ static void depthwise_plane(const window_row *row, const float *in, const float 
             float sum = bias;
             for (size_t t = 0; t < row->taps; t++)
                 sum += in[x * row->step + row->tap_offsets[t]] * weights[t];
-            out[x] = clamp_one(sum, bounds);
+            out[x] = clamp_float(sum, bounds.low, bounds.high);
         }
     }
 }

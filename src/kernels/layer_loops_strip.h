@@ -25,7 +25,6 @@ static ALWAYS_INLINE row_sums add_cell(bool is_float, row_sums sums, const char 
     memcpy(&pair, cell, sizeof pair);
     sums.left = add_pair_products(sums.left, pair + (word_lanes){0}, weights.left);
     sums.right = add_pair_products(sums.right, pair + (word_lanes){0}, weights.right);
-
     return sums;
 }
 

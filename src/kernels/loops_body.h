@@ -13,13 +13,7 @@
             (statement);                   \
     } while (0)
 
-/* Both keep NaN. */
-static inline float clamp_float(float x, float low, float high)
-{
-    x = x < low ? low : x;
-    return x > high ? high : x;
-}
-
+/* It keeps NaN. */
 static inline float larger(float a, float b)
 {
     float result = b > a ? b : a;

@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "kernels/cpu.h"
 #include "kernels/fixed_point.h"
+#include "kernels/lane_math.h"
 #include "kernels/loops.h"
 #include "kernels/small_float.h"
 
@@ -77,7 +78,7 @@ static void quantize_to_bytes(const float *restrict in, const byte_grid *grid,
     float low = (float)((g.is_signed ? INT8_MIN : 0) - g.zero), high = low + UINT8_MAX;
     for (size_t i = 0; i < count; i++) {
         float steps = in[i] / g.scale;
-        steps = isnan(steps) ? 0 : steps < low ? low : steps > high ? high : steps;
+        steps = isnan(steps) ? 0 : clamp_float(steps, low, high);
         /* Adding 1.5 * 2^23 leaves no bits for a fraction. */
         float whole =
             g.ties_away ? steps + copysignf(ALMOST_HALF, steps) : steps + 0x1.8p23F - 0x1.8p23F;

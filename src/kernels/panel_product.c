@@ -145,7 +145,7 @@ nnprobe_status multiply_panels(const panel_product *p, thread_pool *pool, nnprob
                        .series = p->channels_first ? p->batch : 1,
                        .panel_blocks = parts_of(p->outputs, BLOCK_COLUMNS),
                        .stretches = parts_of(p->depth, STRETCH_STEPS),
-                       .out_size = p->finish ? finished_size(p->finish) : p->sum_size,
+                       .out_size = finished_size(p->finish, p->sum_size),
                        .position_stride = p->channels_first ? 1 : p->groups * p->outputs,
                        .cpu = CPU_CHOOSE(layer_loops)};
     job.positions = p->sliding->positions * p->batch / job.series;

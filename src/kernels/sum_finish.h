@@ -11,10 +11,10 @@ typedef struct sum_finish {
     const float *scales, *offsets; /* By channel: to sum * scale + offset. */
 } sum_finish;
 
-/* Of an element of the result. */
-static inline size_t finished_size(const sum_finish *f)
+/* Of an element of the result. `f` may be NULL. */
+static inline size_t finished_size(const sum_finish *f, size_t sum_size)
 {
-    return f->bytes.panels ? 1 : sizeof(float);
+    return f && f->bytes.panels ? 1 : sum_size;
 }
 
 /* Enters a channel's multiplier. False if the panels cannot give rescale_integer's results for it,

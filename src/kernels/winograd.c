@@ -166,7 +166,7 @@ static void cut_into_tasks(winograd_job *job, size_t threads)
 nnprobe_status winograd_convolve(const integer_conv *c, thread_pool *pool, nnprobe_error *err)
 {
     winograd_job job = {c, CPU_CHOOSE(layer_loops),
-                        .out_size = c->finish ? finished_size(c->finish) : sizeof(int32_t)};
+                        .out_size = finished_size(c->finish, sizeof(int32_t))};
     cut_into_tasks(&job, thread_pool_size(pool));
     size_t pairs = c->filters.inputs / 2;
     job.offsets = calloc(PATCH_CELLS * pairs, sizeof *job.offsets);

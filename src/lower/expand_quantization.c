@@ -51,8 +51,7 @@ static const term *expand_dequantize(lowering *l, const core_step *s)
 
 scaled_integer requantize_multiplier(const requantize_params *p, size_t channel)
 {
-    fixed_multiplier m =
-        p->multipliers ? p->multipliers[channel] : fixed_multiplier_of(p->factors[channel]);
+    fixed_multiplier m = fixed_multiplier_at(p, channel);
     if (p->rescaling != RESCALE_SHORT_MULTIPLIER)
         return (scaled_integer){m.mantissa, 31 - m.exponent};
     return (scaled_integer){min_int(((int64_t)m.mantissa + (1 << 15)) >> 16, INT16_MAX),

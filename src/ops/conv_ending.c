@@ -51,8 +51,7 @@ static const void *absorb_requantizing(const op_call *call, const requantize_par
         return NULL;
     rescale_panel *panels = ARENA_NEW(a, rescale_panel, panels_for(channel_count(call)));
     for (size_t c = 0; c < channel_count(call); c++) {
-        fixed_multiplier m = r->multipliers ? r->multipliers[c % r->count]
-                                            : fixed_multiplier_of(r->factors[c % r->count]);
+        fixed_multiplier m = fixed_multiplier_at(r, c % r->count);
         if (!panels || !rescale_panels_set(panels, c, r->rescaling, m))
             return NULL;
     }

@@ -144,8 +144,7 @@ static nnprobe_status requantize_run(const op_call *call, nnprobe_error *err)
     TRY(tensor_new(DTYPE_INT32, &(shape){2, {2, (dim)p->count}}, &multipliers, err));
     int32_t *mantissas = multipliers.data, *exponents = mantissas + p->count;
     for (size_t i = 0; i < p->count; i++) {
-        fixed_multiplier m =
-            p->multipliers ? p->multipliers[i] : fixed_multiplier_of(p->factors[i]);
+        fixed_multiplier m = fixed_multiplier_at(p, i);
         mantissas[i] = m.mantissa;
         exponents[i] = m.exponent;
     }

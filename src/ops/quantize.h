@@ -32,6 +32,11 @@ typedef struct requantize_params {
 } requantize_params;
 extern const core_op op_requantize;
 
+static inline fixed_multiplier fixed_multiplier_at(const requantize_params *p, size_t index)
+{
+    return p->multipliers ? p->multipliers[index] : fixed_multiplier_of(p->factors[index]);
+}
+
 /* (uint8 x), giving each byte's fields, the lowest first, along a new last axis. The parameter is
  * an int, the bits of a field: 2, 4 or 8. */
 extern const core_op op_split_bytes;

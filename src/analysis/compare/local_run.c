@@ -71,44 +71,6 @@ static nnprobe_status restore(local_run *l, const pair *source, sample_tapes *ta
     return NNPROBE_OK;
 }
 
-/* Where sources are stored without loss, as between float models, a layer often gets just what it
- * got in the untouched run. Layers with reduced weights are left out, since they may compute in
- * another way on an input that was overwritten. */
-static nnprobe_status reuse_untouched(const flow *f, const node *n, run *on, tape *untouched,
-                                      nnprobe_error *err)
-{
-    if (!flow_is_layer(f, n) || f->constant_rounding[n->index].is_reduced ||
-        n->outputs.count != 1 || n->outputs.items[0] == NO_VALUE ||
-        !untouched->wanted[n->outputs.items[0]])
-        return NNPROBE_OK;
-    const tensor *known;
-    for (size_t i = 0; i < n->inputs.count; i++) {
-        value_id id = n->inputs.items[i];
-        if (id == NO_VALUE || session_is_constant(f->session, id))
-            continue;
-        TRY(tape_find(untouched, id, &known, err));
-        if (!known || !run_peek(on, id) || !tensor_equal(known, run_peek(on, id)))
-            return NNPROBE_OK;
-    }
-    TRY(tape_find(untouched, n->outputs.items[0], &known, err));
-    if (known)
-        run_set(on, n->outputs.items[0], known);
-    return NNPROBE_OK;
-}
-
-static nnprobe_status run_region(const flow *f, const region *r, run *on, tape *untouched,
-                                 nnprobe_error *err)
-{
-    for (size_t i = 0; i < r->nodes.count; i++) {
-        const node *n = r->nodes.items[i];
-        if (!node_has_run(n, on))
-            TRY(reuse_untouched(f, n, on, untouched, err));
-        if (!node_has_run(n, on))
-            TRY_AT(run_node(on, n, err), err, "%s", f->model->path);
-    }
-    return NNPROBE_OK;
-}
-
 /* A sample of the values is enough for the order of magnitude. */
 static double rough_energy(const tensor *t)
 {
@@ -135,7 +97,7 @@ nnprobe_status local_run_own(local_run *l, const region *own, sample_tapes *tape
             TRY(set_from_tape(l->own, &tapes->candidate, leaf, err));
         }
     }
-    TRY(run_region(f, own, l->own, &tapes->candidate, err));
+    TRY(region_run(f, own, l->own, &tapes->candidate, err));
     TRY(rounding_of_region(f, own, l->own, a, &out->budget, err));
     return real_tensor_of(run_peek(l->own, own->target), flow_facts(f, own->target)->quantization,
                           &out->real, err);
@@ -176,7 +138,7 @@ nnprobe_status local_run_shadow(local_run *l, const pair *x, const region_result
     for (size_t i = 0; i < shadow->leaves.count; i++)
         if (!run_peek(l->shadow, shadow->leaves.items[i]))
             TRY(set_from_tape(l->shadow, &tapes->reference, shadow->leaves.items[i], err));
-    TRY(run_region(f, shadow, l->shadow, &tapes->reference, err));
+    TRY(region_run(f, shadow, l->shadow, &tapes->reference, err));
     TRY(rounding_of_region(f, shadow, l->shadow, a, &out->budget, err));
     TRY(add_source_rounding(l, x, &out->budget, err));
     tensor_form form = real_form(&own->real.tensor.shape);

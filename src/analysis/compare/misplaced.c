@@ -159,7 +159,7 @@ static nnprobe_status error_without(const local_run *l, const region *r, size_t 
     region_drop_from(r, place, l->own);
     run_set(l->own, view->outputs.items[0], &unmoved);
     tensor_release(&unmoved);
-    TRY(region_run(f, r, l->own, err));
+    TRY(region_run(f, r, l->own, NULL, err));
     TRY(tensor_to_real(run_peek(l->own, r->target), flow_facts(f, r->target)->quantization, &real,
                        err));
     error_sums sums = {0};
@@ -194,7 +194,7 @@ static nnprobe_status find_stray_transpose(const local_run *l, const region *r,
         }
     }
     region_drop_from(r, first_changed, l->own);
-    return region_run(f, r, l->own, err);
+    return region_run(f, r, l->own, NULL, err);
 }
 
 nnprobe_status misplaced_find(const local_run *l, const pair *x, const tensor *expected,

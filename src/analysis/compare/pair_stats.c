@@ -291,10 +291,7 @@ static void measure_one_piece(held_side *actual, held_side *expected, channel_sp
     real_array rest = real_array_from(&actual->values, first);
     piece_errors piece;
     bool is_plain = measure_piece(unheld, &rest, count, actual->piece, &piece);
-    if (is_plain)
-        error_sums_merge(&s->local, &piece.sums);
-    else
-        error_sums_add_reals(&s->local, unheld, &rest, count);
+    error_sums_merge(&s->local, &piece.sums);
     if (is_plain && lies_within(actual, piece.actual_low, piece.actual_high) &&
         lies_within(expected, piece.sums.low, piece.sums.high)) {
         const error_sums *e = &piece.sums;

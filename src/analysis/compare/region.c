@@ -1,5 +1,7 @@
 #include "analysis/compare/region.h"
 
+#include "analysis/compare/rounding.h"
+
 /* Keeps the nodes sorted, last first. Each is then reached after all its users in the region. */
 static bool insert_once(const flow *f, arena *a, node_list *nodes, const node *n)
 {
@@ -106,7 +108,7 @@ nnprobe_status region_copy(arena *a, const region *r, region *out, nnprobe_error
     return out->nodes.items && out->leaves.items ? NNPROBE_OK : error_no_memory(err);
 }
 
-bool node_has_run(const node *n, const run *on)
+static bool has_run(const node *n, const run *on)
 {
     for (size_t i = 0; i < n->outputs.count; i++)
         if (n->outputs.items[i] != NO_VALUE && !run_peek(on, n->outputs.items[i]))
@@ -114,11 +116,41 @@ bool node_has_run(const node *n, const run *on)
     return true;
 }
 
-nnprobe_status region_run(const flow *f, const region *r, run *on, nnprobe_error *err)
+/* Where sources are stored without loss, as between float models, a layer often gets just what it
+ * got in the untouched run. Layers with reduced weights are left out, since they may compute in
+ * another way on an input that was overwritten. */
+static nnprobe_status reuse_untouched(const flow *f, const node *n, run *on, tape *untouched,
+                                      nnprobe_error *err)
 {
-    for (size_t i = 0; i < r->nodes.count; i++)
-        if (!node_has_run(r->nodes.items[i], on))
-            TRY_AT(run_node(on, r->nodes.items[i], err), err, "%s", f->model->path);
+    if (!flow_is_layer(f, n) || f->constant_rounding[n->index].is_reduced ||
+        n->outputs.count != 1 || n->outputs.items[0] == NO_VALUE ||
+        !untouched->wanted[n->outputs.items[0]])
+        return NNPROBE_OK;
+    const tensor *known;
+    for (size_t i = 0; i < n->inputs.count; i++) {
+        value_id id = n->inputs.items[i];
+        if (id == NO_VALUE || session_is_constant(f->session, id))
+            continue;
+        TRY(tape_find(untouched, id, &known, err));
+        if (!known || !run_peek(on, id) || !tensor_equal(known, run_peek(on, id)))
+            return NNPROBE_OK;
+    }
+    TRY(tape_find(untouched, n->outputs.items[0], &known, err));
+    if (known)
+        run_set(on, n->outputs.items[0], known);
+    return NNPROBE_OK;
+}
+
+nnprobe_status region_run(const flow *f, const region *r, run *on, tape *untouched,
+                          nnprobe_error *err)
+{
+    for (size_t i = 0; i < r->nodes.count; i++) {
+        const node *n = r->nodes.items[i];
+        if (untouched && !has_run(n, on))
+            TRY(reuse_untouched(f, n, on, untouched, err));
+        if (!has_run(n, on))
+            TRY_AT(run_node(on, n, err), err, "%s", f->model->path);
+    }
     return NNPROBE_OK;
 }
 

@@ -2,8 +2,7 @@
 #ifndef ANALYSIS_COMPARE_REGION_H
 #define ANALYSIS_COMPARE_REGION_H
 
-#include "analysis/compare/flow.h"
-#include "exec/run.h"
+#include "analysis/compare/tape.h"
 
 typedef struct region {
     value_id target;
@@ -28,9 +27,10 @@ nnprobe_status region_find(const flow *f, value_id target, region_boundary *stop
 nnprobe_status region_copy(arena *a, const region *r, region *out, nnprobe_error *err);
 /* The real values that a region's target can take, by its quantization and its activation. */
 void region_bounds(const flow *f, const region *r, double *low, double *high);
-bool node_has_run(const node *n, const run *on);
-/* Runs the nodes whose results `on` does not hold yet. It must hold the leaves. */
-nnprobe_status region_run(const flow *f, const region *r, run *on, nnprobe_error *err);
+/* Runs the nodes whose results `on` does not hold yet. It must hold the leaves. A layer's result
+ * may be taken from `untouched`, unless that is NULL. */
+nnprobe_status region_run(const flow *f, const region *r, run *on, tape *untouched,
+                          nnprobe_error *err);
 /* Drops the results of its nodes from this place on. */
 void region_drop_from(const region *r, size_t place, run *on);
 /* Drops the leaves and results from `on`. */

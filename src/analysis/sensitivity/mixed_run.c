@@ -51,7 +51,7 @@ static nnprobe_status run_quantized(mixer *m, mix_state *s, const pair *x, nnpro
             run_set(on, source->own.target, &s->made[source->index]);
     }
     TRY(fill_leaves(&x->own, &m->tapes->candidate, on, err));
-    TRY(region_run(m->pairing->candidate, &x->own, on, err));
+    TRY(region_run(m->pairing->candidate, &x->own, on, NULL, err));
     return run_get(on, x->own.target, &s->made[x->index], err);
 }
 
@@ -80,7 +80,7 @@ static nnprobe_status run_float(mixer *m, mix_state *s, const pair *x, nnprobe_e
             TRY(hand_to_reference(m, s, source, err));
     }
     TRY(fill_leaves(&x->shadow, &m->tapes->reference, on, err));
-    TRY(region_run(p->reference, &x->shadow, on, err));
+    TRY(region_run(p->reference, &x->shadow, on, NULL, err));
     const tensor *untouched;
     TRY(tape_get(&m->tapes->candidate, x->own.target, &untouched, err));
     tensor_form form = s->steps[x->index].is_unrounded
