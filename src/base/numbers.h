@@ -49,6 +49,12 @@ static inline size_t round_up(size_t size, size_t multiple)
     return (size + multiple - 1) / multiple * multiple;
 }
 
+/* How many parts of up to `most` hold `total`; at least one. */
+static inline size_t parts_of(size_t total, size_t most)
+{
+    return max_size(round_up(total, most) / most, 1);
+}
+
 static inline double square(double x)
 {
     return x * x;

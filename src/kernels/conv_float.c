@@ -100,24 +100,23 @@ nnprobe_status conv_float(const float_conv *c, thread_pool *pool, nnprobe_error 
             offsets[c->channels_first ? input * s->taps + tap : tap * c->inputs + input] =
                 (input * channel_stride + s->tap_offsets[tap]) * sizeof(float);
     const layer_loops cpu = layer_loops_for_cpu();
-    panel_product product = {.multiply = cpu.float_strip,
-                             .takes_twins = cpu.takes_twins,
-                             .sliding = s,
-                             .batch = c->batch,
-                             .groups = c->groups,
-                             .outputs = c->outputs,
-                             .image = c->image,
-                             .element_size = sizeof(float),
-                             .image_stride = c->groups * c->inputs * s->cells,
-                             .group_stride = c->inputs * channel_stride,
-                             .offsets = offsets,
-                             .depth = depth,
-                             .panels = c->weights,
-                             .sum_size = sizeof(float),
-                             .bias = c->bias,
-                             .bounds = c->bounds,
-                             .channels_first = c->channels_first,
-                             .out = c->out};
+    panel_product product = {
+        .multiply = cpu.float_strip,
+        .takes_twins = cpu.takes_twins,
+        .sliding = s,
+        .batch = c->batch,
+        .groups = c->groups,
+        .outputs = c->outputs,
+        .image = c->image,
+        .element_size = sizeof(float),
+        .image_stride = c->groups * c->inputs * s->cells,
+        .group_stride = c->inputs * channel_stride,
+        .offsets = offsets,
+        .depth = depth,
+        .panels = c->weights,
+        .bias = c->bias,
+        .bounds = c->bounds,
+        .result = {c->out, c->groups * c->outputs, s->positions, c->channels_first, sizeof(float)}};
     nnprobe_status status = multiply_panels(&product, pool, err);
     free(offsets);
     return status;

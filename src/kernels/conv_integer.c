@@ -26,9 +26,7 @@ static size_t cells_per_run(const filter_layout *f)
 /* These two count int16. */
 static size_t panel_size(const filter_layout *f)
 {
-    size_t length =
-        f->uses_winograd ? PATCH_CELLS * f->inputs : run_count(f) * cells_per_run(f) * 2;
-    return length * TILE_COLUMNS;
+    return run_count(f) * cells_per_run(f) * 2 * TILE_COLUMNS;
 }
 
 static size_t size_of_panels(const filter_layout *f)
@@ -68,10 +66,6 @@ void pack_filter(const filter_layout *f, size_t channel, const int16_t *filter, 
     size_t group = channel / f->outputs, output = channel % f->outputs;
     size_t panel = group * panels_for(f->outputs) + output / TILE_COLUMNS;
     size_t at = panel * panel_size(f) + output % TILE_COLUMNS * 2;
-    if (f->uses_winograd) {
-        winograd_pack_filter(filter, f->inputs, packed + at);
-        return;
-    }
     if (f->uses_bytes) {
         uint32_t total = pack_bytes(f, filter, (int8_t *)(packed + at));
         memcpy(packed + size_of_panels(f) + 2 * channel, &total, sizeof total);
@@ -153,9 +147,14 @@ static void correct_bias(const integer_conv *c, uint32_t *bias)
         bias[i] = ((const uint32_t *)c->bias)[i] - (uint32_t)c->zero * bias[i];
 }
 
-bool conv_integer_can_transpose(const filter_layout *f)
+static layer_result result_of(const integer_conv *c)
 {
-    return !filters_are_depthwise(f) && !f->uses_winograd;
+    return (layer_result){c->out,
+                          c->filters.groups * c->filters.outputs,
+                          c->sliding->positions,
+                          c->gives_channels_first,
+                          c->is_wide ? sizeof(int64_t) : sizeof(int32_t),
+                          c->finish};
 }
 
 static nnprobe_status multiply_directly(const integer_conv *c, thread_pool *pool,
@@ -186,11 +185,8 @@ static nnprobe_status multiply_directly(const integer_conv *c, thread_pool *pool
                              .offsets = offsets,
                              .depth = runs * cells,
                              .panels = c->packed,
-                             .sum_size = c->is_wide ? sizeof(int64_t) : sizeof(int32_t),
                              .bias = c->has_byte_image ? bias : c->bias,
-                             .finish = c->finish,
-                             .channels_first = c->gives_channels_first,
-                             .out = c->out};
+                             .result = result_of(c)};
     choose_strip(c, &product);
     nnprobe_status status = multiply_panels(&product, pool, err);
     free(offsets);
@@ -199,8 +195,11 @@ static nnprobe_status multiply_directly(const integer_conv *c, thread_pool *pool
 
 nnprobe_status conv_integer(const integer_conv *c, thread_pool *pool, nnprobe_error *err)
 {
-    if (c->filters.uses_winograd)
-        return winograd_convolve(c, pool, err);
+    if (c->uses_winograd)
+        return winograd_convolve(&(winograd_layer){c->sliding, .image = c->image,
+                                                   .panels = c->packed, .bias = c->bias,
+                                                   .result = result_of(c)},
+                                 pool, &(bool){false}, err);
     if (!filters_are_depthwise(&c->filters))
         return multiply_directly(c, pool, err);
     depthwise_conv depthwise = {.loop = c->is_wide ? depthwise_wide

@@ -14,8 +14,7 @@ typedef struct filter_layout {
     size_t inputs, outputs; /* Channels per group. */
     size_t taps;
     size_t adjacent_taps; /* How many taps in a row lie end to end in the image. */
-    bool uses_winograd;   /* See winograd.h. */
-    bool uses_bytes;      /* Not with that, nor for depthwise filters. */
+    bool uses_bytes;      /* Not for depthwise filters. */
 } filter_layout;
 
 static inline bool filters_are_depthwise(const filter_layout *f)
@@ -31,22 +30,20 @@ void pack_filter(const filter_layout *f, size_t channel, const int16_t *filter, 
 typedef struct integer_conv {
     const sliding *sliding;
     filter_layout filters;
-    /* Padded, with three more elements readable past its end. For depthwise filters it is not
-     * padded, and TILE_COLUMNS more are. */
+    /* Padded, with three more elements readable past its end. For depthwise filters and for
+     * Winograd's method it is not padded, and TILE_COLUMNS more are. */
     const void *image;
+    bool uses_winograd; /* Not with filters of bytes. */
     /* Only with filters of bytes: the image is as `byte_strip` takes it, with this zero point. */
     bool has_byte_image;
     int32_t zero;
     const int16_t *packed;
     bool is_wide;             /* Whether `bias` and the sums are int64 rather than int32. */
     const void *bias;         /* One per output channel, filled up to a multiple of TILE_COLUMNS. */
-    const sum_finish *finish; /* As in a panel_product. */
-    bool gives_channels_first;
+    const sum_finish *finish; /* As in a layer_result. */
+    bool gives_channels_first; /* Not for depthwise filters. */
     void *out;
 } integer_conv;
-
-/* Whether `gives_channels_first` may be set. */
-bool conv_integer_can_transpose(const filter_layout *f);
 
 /* For a result that is not empty. */
 nnprobe_status conv_integer(const integer_conv *c, thread_pool *pool, nnprobe_error *err);

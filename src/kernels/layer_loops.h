@@ -85,8 +85,46 @@ typedef struct sum_rows {
     size_t out_stride;
 } sum_rows;
 
-/* Winograd's method makes 2x2 results of a 3x3 filter from a patch of 4x4 cells. */
-enum { PATCH_SIDE = 4, PATCH_CELLS = PATCH_SIDE * PATCH_SIDE, PATCH_RESULTS = 4 };
+/* Winograd's method makes 2x2 results of a 3x3 filter from a patch of 4x4 cells. Its sizes and
+ * strides count bytes. */
+enum {
+    FILTER_SIDE = 3,
+    FILTER_TAPS = FILTER_SIDE * FILTER_SIDE,
+    PATCH_SIDE = 4,
+    PATCH_CELLS = PATCH_SIDE * PATCH_SIDE,
+    MOST_FILTER_STEPS = 64,
+    /* With a spare line, so that the cells do not compete for one place in the cache. */
+    FILTER_CELL_STRIDE = (MOST_FILTER_STEPS + 1) * STEP_BYTES
+};
+
+/* Some steps of each of a patch's pixels. They are read and written up to a multiple of
+ * STEP_BYTES. */
+typedef struct image_patch {
+    const char *first;
+    size_t depth, row_size, pixel_size;
+} image_patch;
+
+/* Some steps of each tap of a panel. */
+typedef struct filter_steps {
+    const char *first;
+    size_t depth, tap_stride, step_stride;
+} filter_steps;
+
+/* The sums for `height` by `width` results, as [cell][patch][column]. */
+typedef struct patch_sums {
+    const char *sums;
+    size_t cell_stride, height, width;
+    const void *bias;
+    float_bounds bounds;
+} patch_sums;
+
+typedef struct winograd_loops {
+    void (*transform_patch)(const image_patch *in, char *out, size_t cell_stride);
+    /* Gives [cell][step][column]. */
+    void (*transform_filters)(const filter_steps *in, char *out);
+    /* Gives [y][x][column]. False if a float sum is not finite. */
+    bool (*restore_patches)(const patch_sums *in, char *out);
+} winograd_loops;
 
 typedef struct layer_loops {
     strip_loop *float_strip;
@@ -107,12 +145,7 @@ typedef struct layer_loops {
     void (*sums_to_bytes)(const sum_rows *block, const byte_rescaling *how);
     /* sum * scale + offset, by column. Both may put each row of results where its sums were. */
     void (*sums_to_floats)(const sum_rows *block, const float *scales, const float *offsets);
-    /* Strides count elements, and `channels` is a multiple of TILE_COLUMNS. */
-    void (*transform_patch)(const int16_t *in, size_t row_stride, size_t channels, int16_t *out,
-                            size_t cell_stride);
-    /* Gives [PATCH_RESULTS][TILE_COLUMNS]. */
-    void (*restore_patch)(const int32_t *sums, size_t cell_stride, const int32_t *bias,
-                          int32_t *out);
+    winograd_loops winograd_floats, winograd_integers;
     /* For one row of inputs, with weights that may be unaligned. The second does
      * out[c] += the sum over k of x[k] * weights[k * stride + c]. */
     float (*dot)(const float *x, const void *weights, size_t depth);

@@ -41,8 +41,9 @@ const layer_loops LAYER_LOOPS = {
     .depthwise_plane = depthwise_plane,
     .sums_to_bytes = sums_to_bytes,
     .sums_to_floats = sums_to_floats,
-    .transform_patch = transform_patch,
-    .restore_patch = restore_patch,
+    .winograd_floats = {transform_float_patch, transform_float_filters, restore_float_patches},
+    .winograd_integers = {transform_integer_patch, transform_integer_filters,
+                          restore_integer_patches},
     .dot = dot,
     .add_weighted_rows = add_weighted_rows,
 };

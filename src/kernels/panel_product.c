@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/copy.h"
-
 /* A task takes a block of positions through a block of panels, a stretch of the depth at a time.
  * That part of a panel stays in the first cache, and the windows in the second. Short stretches
  * also keep the rounding error of float sums small. */
@@ -20,8 +18,6 @@ typedef struct product_job {
     size_t series;    /* A block stays within one: an image with channels first, else the batch. */
     size_t positions; /* Of a series. */
     size_t position_blocks, panel_blocks, block_columns, stretches;
-    size_t out_size;                        /* Of an element. */
-    size_t position_stride, channel_stride; /* In the result, in elements. */
     layer_loops cpu;
     /* For each thread, the sums as [panel][position][column]. Panels that are done in one stretch
      * share their place. NULL if every panel fits the result as it is. */
@@ -31,13 +27,8 @@ typedef struct product_job {
 
 typedef struct block {
     size_t series, group, position, positions, output, outputs;
-    char *scratch, *out;
+    char *scratch;
 } block;
-
-static size_t parts_of(size_t total, size_t most)
-{
-    return max_size(round_up(total, most) / most, 1);
-}
 
 static void find_windows(const product_job *job, const block *b, const char **windows)
 {
@@ -57,28 +48,7 @@ static void find_windows(const product_job *job, const block *b, const char **wi
 
 static bool fits_result(const panel_product *p, size_t columns)
 {
-    return columns % TILE_COLUMNS == 0 && !p->channels_first && !p->finish;
-}
-
-/* Moves a panel's sums from the scratch to the result. */
-static void deliver(const product_job *job, const block *b, size_t column, char *sums)
-{
-    const panel_product *p = job->product;
-    size_t columns = min_size(b->outputs - column, TILE_COLUMNS);
-    char *out = b->out + column * job->channel_stride * job->out_size;
-    if (p->finish)
-        finish_sums(&job->cpu, p->finish, b->group * p->outputs + b->output + column,
-                    &(sum_rows){(const int32_t *)sums, TILE_COLUMNS, b->positions, columns,
-                                p->channels_first ? sums : out,
-                                p->channels_first ? TILE_COLUMNS : job->position_stride});
-    if (p->channels_first)
-        copy_strided(&(shape){2, {(dim)columns, (dim)b->positions}}, p->sum_size, sums,
-                     (int64_t[]){1, TILE_COLUMNS}, out,
-                     (int64_t[]){(int64_t)job->channel_stride, 1});
-    else if (!p->finish)
-        copy_strided(&(shape){2, {(dim)b->positions, (dim)columns}}, p->sum_size, sums,
-                     (int64_t[]){TILE_COLUMNS, 1}, out,
-                     (int64_t[]){(int64_t)job->position_stride, 1});
+    return columns % TILE_COLUMNS == 0 && !p->result.channels_first && !p->result.finish;
 }
 
 static void multiply_block(const product_job *job, const block *b)
@@ -87,11 +57,12 @@ static void multiply_block(const product_job *job, const block *b)
     const char *windows[BLOCK_POSITIONS];
     find_windows(job, b, windows);
     int64_t bias[BLOCK_COLUMNS] = {0};
+    size_t sum_size = p->result.sum_size, channel = b->group * p->outputs + b->output;
+    size_t position = b->series * job->positions + b->position;
     if (p->bias)
-        memcpy(bias, (const char *)p->bias + (b->group * p->outputs + b->output) * p->sum_size,
-               b->outputs * p->sum_size);
+        memcpy(bias, (const char *)p->bias + channel * sum_size, b->outputs * sum_size);
     size_t panel_bytes = p->depth * STEP_BYTES, panels = panels_for(b->outputs);
-    size_t row_size = TILE_COLUMNS * p->sum_size;
+    size_t row_size = TILE_COLUMNS * sum_size;
     const char *first =
         (const char *)p->panels +
         (b->group * panels_for(p->outputs) + b->output / TILE_COLUMNS) * panel_bytes;
@@ -106,9 +77,10 @@ static void multiply_block(const product_job *job, const block *b)
                         ? 2
                         : 1;
             char *sums = is_direct
-                             ? b->out + column * p->sum_size
+                             ? (char *)p->result.data +
+                                   (position * p->result.channels + channel + column) * sum_size
                              : b->scratch + (job->stretches > 1 ? panel : 0) * job->panel_size;
-            size_t stride = is_direct ? job->position_stride * p->sum_size : row_size;
+            size_t stride = is_direct ? p->result.channels * sum_size : row_size;
             size_t to_twin = is_direct ? row_size : job->panel_size;
             const char *weights = first + panel * panel_bytes + from * STEP_BYTES;
             const char *next = panel + count < panels ? weights + count * panel_bytes
@@ -119,7 +91,7 @@ static void multiply_block(const product_job *job, const block *b)
                                  p->offsets + from,
                                  to - from,
                                  weights,
-                                 i ? sums : (char *)bias + column * p->sum_size,
+                                 i ? sums : (char *)bias + column * sum_size,
                                  sums,
                                  i ? stride : 0,
                                  stride,
@@ -128,7 +100,10 @@ static void multiply_block(const product_job *job, const block *b)
                                  count == 2,
                                  {panel_bytes, i ? to_twin : row_size, to_twin}});
             for (size_t done = 0; is_last && !is_direct && done < count; done++)
-                deliver(job, b, column + done * TILE_COLUMNS, sums + done * to_twin);
+                deliver_panel(&job->cpu, &p->result,
+                              &(panel_sums){sums + done * to_twin, position, b->positions,
+                                            channel + column + done * TILE_COLUMNS,
+                                            min_size(left - done * TILE_COLUMNS, TILE_COLUMNS)});
         }
     }
 }
@@ -146,11 +121,6 @@ static void run_block(void *context, size_t index, size_t worker)
     b.series = index / job->position_blocks;
     b.position = job->positions * part / job->position_blocks;
     b.positions = job->positions * (part + 1) / job->position_blocks - b.position;
-
-    size_t channels = p->groups * p->outputs, channel = b.group * p->outputs + b.output;
-    b.out = (char *)p->out + (b.series * channels * job->positions +
-                              b.position * job->position_stride + channel * job->channel_stride) *
-                                 job->out_size;
     b.scratch = job->scratch ? job->scratch + worker * job->scratch_size : NULL;
     multiply_block(job, &b);
 }
@@ -187,17 +157,15 @@ static void cut_into_tasks(product_job *job, size_t threads)
 nnprobe_status multiply_panels(const panel_product *p, thread_pool *pool, nnprobe_error *err)
 {
     product_job job = {.product = p,
-                       .series = p->channels_first ? p->batch : 1,
+                       .series = p->result.channels_first ? p->batch : 1,
                        .stretches = parts_of(p->depth, STRETCH_STEPS),
-                       .out_size = finished_size(p->finish, p->sum_size),
-                       .position_stride = p->channels_first ? 1 : p->groups * p->outputs,
                        .cpu = layer_loops_for_cpu()};
     job.positions = p->sliding->positions * p->batch / job.series;
     cut_into_tasks(&job, thread_pool_size(pool));
-    job.channel_stride = p->channels_first ? job.positions : 1;
     if (!fits_result(p, p->outputs)) {
         size_t at_once = job.stretches > 1 ? BLOCK_PANELS : 1 + p->takes_twins;
-        job.panel_size = min_size(job.positions, BLOCK_POSITIONS) * TILE_COLUMNS * p->sum_size;
+        job.panel_size =
+            min_size(job.positions, BLOCK_POSITIONS) * TILE_COLUMNS * p->result.sum_size;
         job.scratch_size = min_size(panels_for(p->outputs), at_once) * job.panel_size;
         job.scratch = aligned_alloc(STEP_BYTES, thread_pool_size(pool) * job.scratch_size);
         TRY_ALLOC(job.scratch, err);

@@ -25,13 +25,9 @@ typedef struct panel_product {
     const size_t *offsets;             /* Of each step's cell from a window's start, in bytes. */
     size_t depth;                      /* The number of steps. */
     const void *panels;
-    size_t sum_size;  /* Also of an element of `bias`. */
-    const void *bias; /* May be NULL. */
+    const void *bias; /* Of sums. May be NULL. */
     float_bounds bounds;
-    /* May be NULL. To bytes only with one group, and channels last. */
-    const sum_finish *finish;
-    bool channels_first; /* In `out`. */
-    void *out;
+    layer_result result;
 } panel_product;
 
 /* For a result that is not empty. */

@@ -25,4 +25,23 @@ bool rescale_panels_set(rescale_panel *panels, size_t channel, rescaling how, fi
 void finish_sums(const layer_loops *cpu, const sum_finish *f, size_t channel,
                  const sum_rows *block);
 
+/* Where a layer's results go. */
+typedef struct layer_result {
+    void *data;
+    size_t channels, positions; /* Of one image. */
+    bool channels_first;
+    size_t sum_size;
+    const sum_finish *finish; /* May be NULL. To bytes only with one group, and channels last. */
+} layer_result;
+
+/* Rows of TILE_COLUMNS sums, for neighbouring positions. Those run on from image to image, but with
+ * channels first these lie in one. */
+typedef struct panel_sums {
+    char *sums;
+    size_t position, positions, channel, columns;
+} panel_sums;
+
+/* Finishes the sums, perhaps in place, and moves them to the result. */
+void deliver_panel(const layer_loops *cpu, const layer_result *to, const panel_sums *from);
+
 #endif

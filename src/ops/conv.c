@@ -6,6 +6,7 @@
 #include "kernels/copy.h"
 #include "kernels/panel_product.h"
 #include "kernels/parallel.h"
+#include "kernels/winograd.h"
 #include "ops/conv_ending.h"
 #include "ops/conv_parts.h"
 #include "ops/direct.h"
@@ -124,6 +125,11 @@ static void multiply_stored_weights(const op_call *call, const tensor *bias)
                      call->pool);
 }
 
+static float_bounds bounds_of(const conv_params *p)
+{
+    return p->ending ? p->ending->bounds : NO_BOUNDS;
+}
+
 /* Some neighbouring groups of a layer, or all. */
 typedef struct conv_part {
     filter_layout filters;
@@ -152,7 +158,7 @@ static nnprobe_status slide_part(const op_call *call, const conv_part *part, nnp
                        .image = image.elements.data,
                        .weights = part->weights,
                        .bias = part->bias,
-                       .bounds = p->ending ? p->ending->bounds : NO_BOUNDS,
+                       .bounds = bounds_of(p),
                        .out = out->data};
     if (status == NNPROBE_OK)
         status = conv_float(&conv, call->pool, err);
@@ -189,15 +195,44 @@ static nnprobe_status slide_filters(const op_call *call, const tensor *bias, nnp
     return NNPROBE_OK;
 }
 
+/* Leaves *is_done false where the definition must be followed instead. */
+static nnprobe_status try_winograd(const op_call *call, const tensor *bias, bool *is_done,
+                                   nnprobe_error *err)
+{
+    const conv_params *p = call->params;
+    const tensor *x = &call->inputs[DATA], *out = &call->outputs[0];
+    int rank = x->shape.rank;
+    permutation to_last = permutation_move(rank, channel_axis(p->channels, rank), rank - 1);
+    shape image = shape_permute(&x->shape, &to_last), result = shape_permute(&out->shape, &to_last);
+    sliding s = sliding_over(&image, &p->window, CHANNELS_LAST, &result);
+    size_t outputs = (size_t)result.dims[rank - 1];
+    bool channels_first = p->channels == CHANNELS_FIRST;
+    if (p->groups > 1 || !winograd_suits(&s, outputs))
+        return NNPROBE_OK;
+    winograd_layer layer = {
+        .sliding = &s,
+        .is_float = true,
+        .takes_channels_first = channels_first,
+        .image = x->data,
+        .panels = call->packed->data,
+        .bias = bias->data,
+        .bounds = bounds_of(p),
+        .result = {out->data, outputs, s.positions, channels_first, sizeof(float)}};
+    return winograd_convolve(&layer, call->pool, is_done, err);
+}
+
 static nnprobe_status conv_compute(const op_call *call, dtype original, nnprobe_error *err)
 {
     (void)original;
     tensor bias;
     TRY(conv_bias_or_zeros(call, DTYPE_FLOAT32, 1, &bias, err));
     nnprobe_status status = NNPROBE_OK;
-    if (conv_uses_stored_weights(call))
+    bool is_done = conv_uses_stored_weights(call);
+    if (is_done)
         multiply_stored_weights(call, &bias);
     else
+        status = try_winograd(call, &bias, &is_done, err);
+    if (status == NNPROBE_OK && !is_done)
         status = slide_filters(call, &bias, err);
     tensor_release(&bias);
     return status;

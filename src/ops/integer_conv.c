@@ -82,17 +82,9 @@ static bool weights_fit_bytes(const op_call *call)
 
 static filter_layout integer_layout(const op_call *call)
 {
-    const conv_params *p = call->params;
-    const window *w = &p->window;
     filter_layout f = conv_layout(call);
     f.uses_bytes = layer_loops_for_cpu().byte_strip && sum_type(call) == DTYPE_INT32 &&
                    !filters_are_depthwise(&f) && weights_fit_bytes(call);
-    bool is_plain = w->rank == 2 && sum_type(call) == DTYPE_INT32 && !f.uses_bytes;
-    for (int i = 0; i < w->rank; i++)
-        is_plain = is_plain && w->size[i] == 3 && w->stride[i] == 1 && w->dilation[i] == 1;
-    const dim *sides = call->outputs[0].shape.dims + first_spatial_axis(p->channels);
-    f.uses_winograd =
-        is_plain && winograd_suits(&f, (size_t)sides[0], (size_t)sides[1], largest_product(call));
     return f;
 }
 
@@ -198,20 +190,25 @@ static nnprobe_status integer_conv_compute(const op_call *call, integer_buffers 
     shape result = shape_permute(&out->shape, &to_last);
     bool is_last = permutation_keeps_order(&to_last, &out->shape);
     filter_layout f = integer_layout(call);
-    bool is_direct = is_last || conv_integer_can_transpose(&f);
+    bool is_direct = is_last || !filters_are_depthwise(&f);
     TRY(center_input(call, &to_last, f.uses_bytes, b, err));
     const void *fill = b->has_bytes ? (void *)&(uint8_t){(uint8_t)b->zero} : &(int16_t){0};
-    if (filters_are_depthwise(&f))
-        b->image = image_without_padding(&b->centered, &p->window, &result);
-    else
+    b->image = image_without_padding(&b->centered, &p->window, &result);
+    bool uses_winograd = f.groups == 1 && !f.uses_bytes && sum_type(call) == DTYPE_INT32 &&
+                         winograd_suits(&b->image.sliding, f.outputs) &&
+                         winograd_is_exact(f.inputs, largest_product(call));
+    if (!uses_winograd && !filters_are_depthwise(&f)) {
+        padded_image_release(&b->image);
         TRY(padded_image_make(&b->centered, &p->window, CHANNELS_LAST, &result, fill, &b->image,
                               err));
+    }
     TRY(conv_bias_or_zeros(call, sum_type(call), TILE_COLUMNS, &b->bias, err));
     if (!is_direct)
         TRY(tensor_new(out->dtype, &result, &b->result, err));
     integer_conv conv = {.sliding = &b->image.sliding,
                          .filters = f,
                          .image = b->image.elements.data,
+                         .uses_winograd = uses_winograd,
                          .has_byte_image = b->has_bytes,
                          .zero = b->zero,
                          .packed = call->packed->data,

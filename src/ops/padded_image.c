@@ -61,8 +61,7 @@ static void copy_rows_with_gaps(const sliding *s, const tensor *x, const void *f
     fill_elements(to + filled * size, fill, size, total - filled);
 }
 
-static sliding sliding_over(const shape *x, const window *w, channel_order order,
-                            const shape *result)
+sliding sliding_over(const shape *x, const window *w, channel_order order, const shape *result)
 {
     size_t channels = (size_t)x->dims[channel_axis(order, x->rank)];
     sliding s = {.images = (size_t)x->dims[0] * (order == CHANNELS_FIRST ? channels : 1),

@@ -239,7 +239,8 @@ static geometry large_layer(uint64_t seed, const dim sides[2], dim inputs, dim o
 TEST(layers_of_several_blocks_match_their_definitions)
 {
     const dim cases[][4] = {{6, 6, 32, 16},  {7, 7, 64, 144}, {17, 14, 32, 32},
-                            {6, 9, 48, 135}, {9, 30, 32, 16}, {7, 6, 32, 160}};
+                            {6, 9, 48, 135}, {9, 30, 32, 16}, {7, 6, 32, 160},
+                            {6, 67, 34, 17}, {6, 6, 33, 16},  {6, 7, 138, 150}};
     thread_pool *pool;
     assert_ok(thread_pool_create(3, &pool, &err));
     for (uint64_t seed = 0; seed < 2 * COUNT_OF(cases); seed++) {
@@ -247,6 +248,9 @@ TEST(layers_of_several_blocks_match_their_definitions)
         const dim *sizes = cases[seed / 2];
         geometry g = large_layer(seed, sizes, sizes[2], sizes[3]);
         g.conv.weight_zero_points = g.zeros;
+        /* Then some patches lie in the padding alone. */
+        if (sizes[2] == 34)
+            g.conv.window.pad_before[0] = g.conv.window.pad_after[1] = 7;
         check_conv(&g, DTYPE_INT8, seed % 4 ? pool : NULL);
         check_conv(&g, DTYPE_FLOAT32, pool);
         release_geometry(&g);

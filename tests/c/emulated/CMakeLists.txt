@@ -17,7 +17,7 @@ add_library(emulated_kernels OBJECT ${wide_sources} ${narrow_sources} processor.
 target_include_directories(emulated_kernels SYSTEM PRIVATE ${SIMDE_INCLUDE_DIR})
 target_link_libraries(emulated_kernels PUBLIC test_support)
 
-foreach(name test_instruction_sets test_windows test_conv_endings test_gemm test_sums)
+foreach(name test_instruction_sets test_windows test_winograd test_conv_endings test_gemm test_sums)
     add_executable(${name}_emulated $<TARGET_OBJECTS:${name}>)
     target_link_libraries(${name}_emulated PRIVATE emulated_kernels)
     add_test(NAME ${name}_emulated COMMAND ${name}_emulated)
