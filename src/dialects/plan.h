@@ -73,8 +73,10 @@ typedef struct setting_list {
 /* In an abstract run, *out may be NULL on success: only a real run can tell. */
 nnprobe_status plan_build(const model *m, const node *n, const rule *r, const value_source *source,
                           plan **out, nnprobe_error *err);
-/* Runs the constant steps and packs the weights, for a plan that will run many times. */
-nnprobe_status plan_prepare(plan *made, const value_source *source, nnprobe_error *err);
+/* Runs the constant steps and packs the weights, for a plan that will run many times. In a model
+ * that `is_large`, fully connected layers leave their weights where they are stored. */
+nnprobe_status plan_prepare(plan *made, const value_source *source, bool is_large,
+                            nnprobe_error *err);
 plan *plan_share(plan *made);
 void plan_release(plan *made);
 

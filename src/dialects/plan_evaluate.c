@@ -176,9 +176,10 @@ static void read_in_place(const plan *made, const plan_step *step)
         s->was_evaluated = floats_in_place(s->stored, &s->contents);
 }
 
-nnprobe_status plan_prepare(plan *made, const value_source *source, nnprobe_error *err)
+nnprobe_status plan_prepare(plan *made, const value_source *source, bool is_large,
+                            nnprobe_error *err)
 {
-    TRY(plan_stream_weights(made, err));
+    TRY(plan_stream_weights(made, is_large, err));
     for (size_t i = 0; i < made->steps.count; i++) {
         plan_step *step = made->steps.items[i];
         bool is_constant = step->output_count > 0 && step->outputs[0]->public.is_constant;

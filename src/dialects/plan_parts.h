@@ -99,7 +99,7 @@ nnprobe_status step_evaluate_symbols(const plan_step *step, tensor *out, nnprobe
 void plan_fuse_steps(plan *made);
 /* Has layers and lookups read large constants where they are stored, a piece at a time. For a plan
  * whose constants are not evaluated yet. */
-nnprobe_status plan_stream_weights(plan *made, nnprobe_error *err);
+nnprobe_status plan_stream_weights(plan *made, bool is_large, nnprobe_error *err);
 /* The node_work of its needed steps. */
 unsigned plan_work(const plan *made);
 /* Marks what the outputs need, and when each slot is last read. */

@@ -29,6 +29,7 @@ struct session {
     state_list states;
     hazard_log hazards;
     size_t weight_budget;
+    bool is_large;              /* Its matrices of floats would not fit that. */
     atomic_size_t weight_bytes; /* In the plans that are kept. */
 };
 
@@ -72,6 +73,17 @@ static size_t weight_budget_of(const model *m)
     return max_size(stored / 4, least);
 }
 
+static bool has_more_floats_than(const model *m, size_t most)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < m->values.count && count <= most; i++) {
+        const value *v = m->values.items[i];
+        if (v->constant && v->shape.rank == 2 && dtype_is_float(v->dtype))
+            count += v->constant->stored.size / dtype_size(v->dtype);
+    }
+    return count > most;
+}
+
 static nnprobe_status study_model(session *s, nnprobe_error *err)
 {
     const model *m = s->model;
@@ -99,6 +111,7 @@ nnprobe_status session_create(const model *m, session **out, nnprobe_error *err)
         s->locks[i] = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     hazard_log_init(&s->hazards);
     s->weight_budget = weight_budget_of(m);
+    s->is_large = has_more_floats_than(m, s->weight_budget / sizeof(float));
     nnprobe_status status = study_model(s, err);
     if (status == NNPROBE_OK)
         *out = s;
@@ -189,7 +202,7 @@ static nnprobe_status find_or_build(session *s, const node *n, const value_sourc
     plan *made;
     TRY(dialect_rule(s->model, n, &r, err));
     TRY(plan_build(s->model, n, r, source, &made, err));
-    nnprobe_status status = plan_prepare(made, source, err);
+    nnprobe_status status = plan_prepare(made, source, s->is_large, err);
     if (status != NNPROBE_OK) {
         plan_release(made);
         return status;

@@ -33,13 +33,12 @@ static void multiply_thin(void *context, size_t index, size_t worker)
     (void)worker;
     const streamed_job *job = context;
     const streamed_product *p = job->product;
-    enum { PIECE = 8 * STREAMED_INPUTS };
-    float weights[PIECE];
+    float weights[STREAMED_MOST_READ];
     size_t first = job->first_output + index * STREAMED_OUTPUTS;
     for (size_t output = first; output < min_size(first + STREAMED_OUTPUTS, p->outputs); output++) {
         float sums[THIN_ROWS] = {0};
-        for (size_t input = 0; input < p->inputs; input += PIECE) {
-            size_t depth = min_size(PIECE, p->inputs - input);
+        for (size_t input = 0; input < p->inputs; input += STREAMED_MOST_READ) {
+            size_t depth = min_size(STREAMED_MOST_READ, p->inputs - input);
             p->read(p->weights, output, input, depth, weights);
             for (size_t row = 0; row < p->rows; row++)
                 sums[row] += job->cpu.dot(p->in + row * p->inputs + input, weights, depth);
@@ -61,6 +60,21 @@ static void pack_panel(const streamed_job *job, size_t output, size_t input, siz
             memset(weights[i], 0, sizeof weights[i]);
     }
     job->transpose(weights, STREAMED_INPUTS, panel, TILE_COLUMNS, TILE_COLUMNS, depth);
+}
+
+static void pack_tile(const streamed_job *job, size_t output, size_t outputs, size_t input,
+                      float *panels)
+{
+    const streamed_product *p = job->product;
+    size_t depth = min_size(STREAMED_INPUTS, p->inputs - input);
+    for (size_t i = 0; !p->has_inputs_first && i * TILE_COLUMNS < outputs; i++)
+        pack_panel(job, output + i * TILE_COLUMNS, input, depth, panels + i * PANEL_SIZE);
+    float row[PANELS][TILE_COLUMNS] = {{0}};
+    for (size_t k = 0; p->has_inputs_first && k < depth; k++) {
+        p->read(p->weights, input + k, output, outputs, (float *)row);
+        for (size_t i = 0; i < PANELS; i++)
+            memcpy(panels + i * PANEL_SIZE + k * TILE_COLUMNS, row[i], sizeof row[i]);
+    }
 }
 
 static void add_stretch(const streamed_job *job, size_t input, size_t panels, const float *bias,
@@ -107,9 +121,7 @@ static void multiply_tiles(void *context, size_t index, size_t worker)
     if (p->bias)
         memcpy(bias, p->bias + output, outputs * sizeof *bias);
     for (size_t input = 0; input < p->inputs; input += STREAMED_INPUTS) {
-        for (size_t i = 0; i < panels; i++)
-            pack_panel(job, output + i * TILE_COLUMNS, input,
-                       min_size(STREAMED_INPUTS, p->inputs - input), scratch + i * PANEL_SIZE);
+        pack_tile(job, output, outputs, input, scratch);
         add_stretch(job, input, panels, bias, scratch);
     }
     const float *sums = scratch + (size_t)PANELS * PANEL_SIZE;
@@ -134,17 +146,21 @@ static void gather_stretch(void *context, size_t index, size_t worker)
 static void run_slabs(streamed_job *job, thread_task *task, thread_pool *pool)
 {
     const streamed_product *p = job->product;
-    for (; job->first_output < p->outputs; job->first_output += p->slab) {
-        size_t count = min_size(p->slab, p->outputs - job->first_output);
-        thread_pool_run(pool, round_up(count, STREAMED_OUTPUTS) / STREAMED_OUTPUTS, task, job);
-        p->forget(p->weights, job->first_output, count);
+    size_t slab = p->forget ? p->slab : p->outputs;
+    for (; job->first_output < p->outputs; job->first_output += slab) {
+        size_t count = min_size(slab, p->outputs - job->first_output);
+        thread_pool_run(pool, parts_of(count, STREAMED_OUTPUTS), task, job);
+        if (p->forget)
+            p->forget(p->weights, job->first_output, count);
     }
 }
 
 nnprobe_status multiply_streamed(const streamed_product *p, thread_pool *pool, nnprobe_error *err)
 {
     streamed_job job = {p, layer_loops_for_cpu(), loops_for_cpu()->transpose_words};
-    if (p->rows <= THIN_ROWS) {
+    if (p->rows == 0)
+        return NNPROBE_OK;
+    if (p->rows <= THIN_ROWS && !p->has_inputs_first) {
         run_slabs(&job, multiply_thin, pool);
         return NNPROBE_OK;
     }

@@ -63,16 +63,28 @@ void stored_matrix_evict(const stored_matrix *w, size_t first, size_t count)
                           (bytes){w->data + first * w->row_size, count * w->row_size});
 }
 
+static nnprobe_status infer_product(const op_call *call, size_t inputs, size_t outputs,
+                                    nnprobe_error *err)
+{
+    const tensor *x = &call->inputs[0], *bias = op_optional(call, 2);
+    TRY(op_check_same_types(call, 0, err));
+    if (x->shape.rank != 2 || x->shape.dims[1] != (dim)inputs ||
+        (bias && tensor_count(bias) != outputs))
+        return error_invalid(err, "%s does not fit weights of %zux%zu",
+                             shape_format(&x->shape).text, outputs, inputs);
+    return op_result(call, DTYPE_FLOAT32, &(shape){2, {x->shape.dims[0], (dim)outputs}});
+}
+
 static nnprobe_status product_infer(const op_call *call, nnprobe_error *err)
 {
     const stored_matrix *w = call->params;
-    const tensor *x = &call->inputs[0], *bias = op_optional(call, 2);
-    TRY(op_check_same_types(call, 0, err));
-    if (x->shape.rank != 2 || x->shape.dims[1] != (dim)w->columns ||
-        (bias && tensor_count(bias) != w->rows))
-        return error_invalid(err, "%s does not fit weights of %zux%zu",
-                             shape_format(&x->shape).text, w->rows, w->columns);
-    return op_result(call, DTYPE_FLOAT32, &(shape){2, {x->shape.dims[0], (dim)w->rows}});
+    return infer_product(call, w->columns, w->rows, err);
+}
+
+static nnprobe_status by_input_infer(const op_call *call, nnprobe_error *err)
+{
+    const stored_matrix *w = call->params;
+    return infer_product(call, w->rows, w->columns, err);
 }
 
 static void read_weights(const void *context, size_t row, size_t first, size_t count, float *out)
@@ -85,21 +97,34 @@ static void forget_weights(const void *context, size_t first, size_t count)
     stored_matrix_evict(context, first, count);
 }
 
+static streamed_product product_of(const op_call *call)
+{
+    const tensor *x = &call->inputs[0], *bias = op_optional(call, 2);
+    return (streamed_product){.rows = (size_t)x->shape.dims[0],
+                              .inputs = (size_t)x->shape.dims[1],
+                              .outputs = (size_t)call->outputs[0].shape.dims[1],
+                              .in = x->data,
+                              .bias = bias ? bias->data : NULL,
+                              .out = call->outputs[0].data,
+                              .weights = call->params,
+                              .read = read_weights};
+}
+
 static nnprobe_status product_run(const op_call *call, nnprobe_error *err)
 {
-    const stored_matrix *w = call->params;
-    const tensor *x = &call->inputs[0], *bias = op_optional(call, 2);
-    streamed_product product = {.rows = (size_t)x->shape.dims[0],
-                                .inputs = w->columns,
-                                .outputs = w->rows,
-                                .in = x->data,
-                                .bias = bias ? bias->data : NULL,
-                                .out = call->outputs[0].data,
-                                .weights = w,
-                                .read = read_weights,
-                                .slab = stored_matrix_slab(w),
-                                .forget = forget_weights};
-    return product.rows > 0 ? multiply_streamed(&product, call->pool, err) : NNPROBE_OK;
+    streamed_product product = product_of(call);
+    product.slab = stored_matrix_slab(call->params);
+    product.forget = forget_weights;
+    return multiply_streamed(&product, call->pool, err);
+}
+
+static nnprobe_status by_input_run(const op_call *call, nnprobe_error *err)
+{
+    streamed_product product = product_of(call);
+    product.has_inputs_first = true;
+    TRY(multiply_streamed(&product, call->pool, err));
+    stored_matrix_evict(call->params, 0, product.inputs);
+    return NNPROBE_OK;
 }
 
 const core_op op_stored_product = {
@@ -108,6 +133,14 @@ const core_op op_stored_product = {
     .dtypes = DTYPE_BIT(DTYPE_FLOAT32),
     .infer = product_infer,
     .run = product_run,
+};
+
+const core_op op_stored_product_by_input = {
+    .name = "a fully connected layer",
+    .inputs = {1, 3},
+    .dtypes = DTYPE_BIT(DTYPE_FLOAT32),
+    .infer = by_input_infer,
+    .run = by_input_run,
 };
 
 static nnprobe_status lookup_infer(const op_call *call, nnprobe_error *err)

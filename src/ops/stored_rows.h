@@ -22,9 +22,11 @@ size_t stored_matrix_slab(const stored_matrix *w);
 /* Gives the pages of these rows back, if the model is large. */
 void stored_matrix_evict(const stored_matrix *w, size_t first, size_t count);
 
-/* The parameters of these two are a stored_matrix, and their second input is omitted.
+/* The parameters of these three are a stored_matrix, and their second input is omitted.
  * (x as [rows, columns], -, optional bias), in float32, giving x times the transposed matrix. */
 extern const core_op op_stored_product;
+/* Likewise, giving x times the matrix, which has no blocks. */
+extern const core_op op_stored_product_by_input;
 /* (indices, -), giving those rows in float32. */
 extern const core_op op_stored_lookup;
 
