@@ -92,9 +92,24 @@ static node_list next_users(scout *s, value_id id, bool narrows)
     return (node_list){users.items + left - taken, taken};
 }
 
+/* How much of what follows from the anchor a walk takes in. */
+typedef enum reach {
+    /* As the next, but not along skip connections to the layers of later blocks: the reference
+     * would have to be run, and held, that far ahead. */
+    REACH_NEARBY,
+    REACH_NEXT_USERS,
+    REACH_ALL
+} reach;
+
+static bool lies_beyond(const flow *f, const node *n, size_t layer_depth)
+{
+    value_id id = n->outputs.count > 0 ? n->outputs.items[0] : NO_VALUE;
+    return id != NO_VALUE && f->values[id].layer_depth > layer_depth;
+}
+
 /* A decomposed operator is a few dozen nodes, and may hold layers of its own. One recurrent node
  * may stand for any number. */
-static nnprobe_status walk_from_anchor(scout *s, const lineage *behind, bool narrows,
+static nnprobe_status walk_from_anchor(scout *s, const lineage *behind, reach far,
                                        nnprobe_error *err)
 {
     enum { SPARE_LAYERS = 2, SPARE_DEPTH = 48 };
@@ -103,7 +118,7 @@ static nnprobe_status walk_from_anchor(scout *s, const lineage *behind, bool nar
     bool is_open = (behind->work & WORK_REPEATS) != 0;
     size_t layers = is_open ? SIZE_MAX : behind->layers + SPARE_LAYERS;
     size_t depth = is_open ? SIZE_MAX : behind->depth + SPARE_DEPTH;
-    if (anchor == s->anchor && !s->was_narrowed && layers <= s->most_layers &&
+    if (anchor == s->anchor && !s->was_narrowed && !s->was_shortened && layers <= s->most_layers &&
         depth <= s->most_depth)
         return NNPROBE_OK;
     /* Twice as far as needed, so that a long run of uncut sites walks only a few times. */
@@ -111,12 +126,12 @@ static nnprobe_status walk_from_anchor(scout *s, const lineage *behind, bool nar
     s->most_depth = is_open ? depth : depth + behind->depth + SPARE_DEPTH / 4;
     s->anchor = anchor;
     s->reached.count = 0;
-    s->was_narrowed = false;
+    s->was_narrowed = s->was_shortened = false;
     s->visit++;
     TRY_ALLOC(LIST_PUSH(&s->arena, &s->reached, ((descendant){anchor})), err);
     for (size_t next = 0; next < s->reached.count; next++) {
         descendant here = s->reached.items[next];
-        node_list some = next_users(s, here.id, narrows), *users = &some;
+        node_list some = next_users(s, here.id, far != REACH_ALL), *users = &some;
         for (size_t i = users->count; i-- > 0;) {
             const node *user = users->items[i];
             descendant made = {0, here.layers + flow_is_layer(f, user),
@@ -124,6 +139,11 @@ static nnprobe_status walk_from_anchor(scout *s, const lineage *behind, bool nar
             if (s->visits[user->index] == s->visit || made.layers > s->most_layers ||
                 made.depth > s->most_depth)
                 continue;
+            if (far == REACH_NEARBY && !is_open &&
+                lies_beyond(f, user, f->values[anchor].layer_depth + layers)) {
+                s->was_shortened = true;
+                continue;
+            }
             s->visits[user->index] = s->visit;
             for (size_t k = 0; k < user->outputs.count; k++)
                 if ((made.id = user->outputs.items[k]) != NO_VALUE &&
@@ -329,16 +349,32 @@ static nnprobe_status add_partner(scout *s, const question *q, const descendant 
     return look_at(s, q, GLANCED_VALUES, &out->items[out->count - 1], err);
 }
 
-static nnprobe_status find_among_reached(scout *s, const question *q, bool narrows, arena *a,
+static nnprobe_status find_among_reached(scout *s, const question *q, reach far, arena *a,
                                          option_list *out, nnprobe_error *err)
 {
     const flow *theirs = s->pairing->flows[REFERENCE];
     *out = (option_list){0};
-    TRY(walk_from_anchor(s, &q->lineage, narrows, err));
+    TRY(walk_from_anchor(s, &q->lineage, far, err));
     for (const descendant *d = s->reached.items; d < s->reached.items + s->reached.count; d++)
         if (may_be_partner(theirs, d->id) && may_fit(s, q, d->id))
             TRY(add_partner(s, q, d, a, out, err));
     return shortlist(s, q, most_alike_first, out, err);
+}
+
+static bool has_good_option(const scout *s, const option_list *options)
+{
+    double good = s->pairing->flows[CANDIDATE]->is_reduced ? RESEMBLANCE : sqrt(IMMATERIAL);
+    return options->count > 0 && options->items[0].error < good;
+}
+
+nnprobe_status partners_find_nearby(scout *s, const question *q, arena *a, option_list *out,
+                                    bool *is_all, nnprobe_error *err)
+{
+    TRY(find_among_reached(s, q, REACH_NEARBY, a, out, err));
+    *is_all = !s->was_narrowed && !s->was_shortened;
+    if (s->was_narrowed && !has_good_option(s, out))
+        out->count = 0;
+    return NNPROBE_OK;
 }
 
 nnprobe_status partners_find(scout *s, const question *q, arena *a, option_list *out,
@@ -350,11 +386,10 @@ nnprobe_status partners_find(scout *s, const question *q, arena *a, option_list 
                    ? add_partner(s, q, &(descendant){q->only, q->lineage.layers, q->lineage.depth},
                                  a, out, err)
                    : NNPROBE_OK;
-    TRY(find_among_reached(s, q, true, a, out, err));
-    double good = s->pairing->flows[CANDIDATE]->is_reduced ? RESEMBLANCE : sqrt(IMMATERIAL);
-    return !s->was_narrowed || (out->count > 0 && out->items[0].error < good)
+    TRY(find_among_reached(s, q, REACH_NEXT_USERS, a, out, err));
+    return !s->was_narrowed || has_good_option(s, out)
                ? NNPROBE_OK
-               : find_among_reached(s, q, false, a, out, err);
+               : find_among_reached(s, q, REACH_ALL, a, out, err);
 }
 
 static nnprobe_status add_slices(scout *s, const question *q, const descendant *d, int axis,
@@ -400,7 +435,7 @@ nnprobe_status partners_find_slices(scout *s, const question *q, arena *a, optio
     const flow *theirs = s->pairing->flows[REFERENCE];
     size_t count = shape_count(flow_shape(s->pairing->flows[CANDIDATE], q->site)), wholes = 0;
     *out = (option_list){0};
-    TRY(walk_from_anchor(s, &q->lineage, false, err));
+    TRY(walk_from_anchor(s, &q->lineage, REACH_ALL, err));
     for (size_t i = 0; i < s->reached.count && wholes < MOST_WHOLES && count > 0; i++) {
         const descendant *d = &s->reached.items[i];
         const shape *whole = flow_shape(theirs, d->id);

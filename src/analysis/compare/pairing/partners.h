@@ -24,6 +24,7 @@ typedef struct scout {
     bool *is_spent;      /* By its node: it is in the segment of such a tensor. */
     size_t *spent_users; /* By its value: so many of the first users are spent. */
     bool was_narrowed;   /* The last walk left users out. */
+    bool was_shortened;  /* It left later blocks out. */
     /* The last walk, which the sites after one anchor share. */
     LIST_OF(descendant) reached;
     value_id anchor;
@@ -77,6 +78,10 @@ void scout_claim(scout *s, const pair *x);
 /* A few tensors with as many elements, the most alike first. */
 nnprobe_status partners_find(scout *s, const question *q, arena *a, option_list *out,
                              nnprobe_error *err);
+/* A quick first try of that, for a question without `only`. `is_all` says that the other would
+ * give the same. */
+nnprobe_status partners_find_nearby(scout *s, const question *q, arena *a, option_list *out,
+                                    bool *is_all, nnprobe_error *err);
 /* The same for slices of larger ones, by `line_error`. */
 nnprobe_status partners_find_slices(scout *s, const question *q, arena *a, option_list *out,
                                     nnprobe_error *err);

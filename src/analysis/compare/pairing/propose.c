@@ -333,15 +333,25 @@ static nnprobe_status try_others(proposal *p, const option_list *options, nnprob
     return alike ? try_links(p, alike, false, err) : NNPROBE_OK;
 }
 
+static nnprobe_status try_wholes(proposal *p, const option_list *options, nnprobe_error *err)
+{
+    /* At a layer, a rewrite would have been undone, or have left no likeness. */
+    p->is_refuted = options->count > 0 && is_outdone(p, &options->items[0]) &&
+                    options->items[0].error < sqrt(RESEMBLANCE) &&
+                    p->uncut->site->region.layer_count > 0;
+    return p->offers->count == 0 ? try_same(p, options, err) : NNPROBE_OK;
+}
+
 static nnprobe_status propose_free(proposal *p, nnprobe_error *err)
 {
     option_list options, slices;
-    TRY(partners_find(p->w->scout, &p->question, p->scratch, &options, err));
-    /* At a layer, a rewrite would have been undone, or have left no likeness. */
-    p->is_refuted = options.count > 0 && is_outdone(p, &options.items[0]) &&
-                    options.items[0].error < sqrt(RESEMBLANCE) &&
-                    p->uncut->site->region.layer_count > 0;
-    TRY(try_same(p, &options, err));
+    bool is_all;
+    TRY(partners_find_nearby(p->w->scout, &p->question, p->scratch, &options, &is_all, err));
+    TRY(try_wholes(p, &options, err));
+    if (!p->is_settled && !is_all) {
+        TRY(partners_find(p->w->scout, &p->question, p->scratch, &options, err));
+        TRY(try_wholes(p, &options, err));
+    }
     if (p->is_settled)
         return NNPROBE_OK;
     TRY(partners_find_slices(p->w->scout, &p->question, p->scratch, &slices, err));
