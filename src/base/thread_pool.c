@@ -1,10 +1,12 @@
 #include "base/thread_pool.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/host_settings.h"
 #include "base/shortage.h"
 #include "base/system.h"
@@ -14,15 +16,24 @@ struct worker {
     pthread_t thread;
 };
 
+/* Where threads wait for a change to the pool. The lock guards only going to sleep. */
+typedef struct waiting_room {
+    pthread_cond_t changed;
+    atomic_size_t sleepers;
+} waiting_room;
+
 struct thread_pool {
     pthread_mutex_t lock;
-    pthread_cond_t wake, done;
+    waiting_room for_job, for_end;
     size_t size;
     size_t started; /* Threads start on first use, so that small jobs start at once. */
-    size_t busy;
-    unsigned long generation;
-    bool accepting, stopping;
-    bool had_shortage; /* On a worker, in the current job. */
+    int64_t patience, shared_time;
+
+    unsigned long job_count;
+    atomic_ulong open_job; /* The number of the job that workers may join, or 0. */
+    atomic_size_t busy;
+    atomic_bool stopping;
+    atomic_bool had_shortage; /* On a worker, in the current job. */
 
     thread_task *task;
     void *context;
@@ -31,6 +42,46 @@ struct thread_pool {
 
     struct worker workers[];
 };
+
+typedef bool pool_test(thread_pool *pool, unsigned long last_job);
+
+/* A model's next operator mostly comes sooner than a sleeping thread would wake. */
+static void wait_until(thread_pool *pool, waiting_room *room, pool_test *holds,
+                       unsigned long last_job)
+{
+    for (int64_t start = clock_nanoseconds(); clock_nanoseconds() - start < pool->patience;) {
+        if (holds(pool, last_job))
+            return;
+        sched_yield();
+    }
+    pthread_mutex_lock(&pool->lock);
+    room->sleepers++;
+    while (!holds(pool, last_job))
+        pthread_cond_wait(&room->changed, &pool->lock);
+    room->sleepers--;
+    pthread_mutex_unlock(&pool->lock);
+}
+
+static void wake(thread_pool *pool, waiting_room *room)
+{
+    if (room->sleepers == 0)
+        return;
+    pthread_mutex_lock(&pool->lock);
+    pthread_cond_broadcast(&room->changed);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+static bool has_news(thread_pool *pool, unsigned long last_job)
+{
+    unsigned long job = pool->open_job;
+    return pool->stopping || (job != 0 && job != last_job);
+}
+
+static bool is_idle(thread_pool *pool, unsigned long last_job)
+{
+    (void)last_job;
+    return pool->busy == 0;
+}
 
 static void drain(thread_pool *pool, size_t worker)
 {
@@ -43,35 +94,35 @@ static void *work(void *argument)
     SUSPEND_HOST_SETTINGS();
     struct worker *self = argument;
     thread_pool *pool = self->pool;
-    unsigned long seen = 0;
-    pthread_mutex_lock(&pool->lock);
-    while (!pool->stopping) {
-        if (!pool->accepting || pool->generation == seen) {
-            pthread_cond_wait(&pool->wake, &pool->lock);
-            continue;
-        }
-        seen = pool->generation;
+    for (unsigned long last_job = 0; !pool->stopping;) {
+        wait_until(pool, &pool->for_job, has_news, last_job);
+        /* Once it counts as busy, a job that is still open stays as it is. */
         pool->busy++;
-        pthread_mutex_unlock(&pool->lock);
-        drain(pool, (size_t)(self - pool->workers) + 1);
-        pthread_mutex_lock(&pool->lock);
-        pool->had_shortage |= shortage_take();
+        unsigned long job = pool->open_job;
+        if (job != 0) {
+            last_job = job;
+            drain(pool, (size_t)(self - pool->workers) + 1);
+        }
+        if (shortage_take())
+            pool->had_shortage = true;
         if (--pool->busy == 0)
-            pthread_cond_signal(&pool->done);
+            wake(pool, &pool->for_end);
     }
-    pthread_mutex_unlock(&pool->lock);
     return NULL;
 }
 
 nnprobe_status thread_pool_create(size_t threads, thread_pool **out, nnprobe_error *err)
 {
-    size_t size = threads ? threads : system_processor_count();
+    enum { PATIENCE_NANOSECONDS = 200 * 1000 };
+    size_t processors = threads == 1 ? 1 : system_processor_count(),
+           size = threads ? threads : processors;
     thread_pool *pool = calloc(1, sizeof *pool + size * sizeof pool->workers[0]);
     TRY_ALLOC(pool, err);
     pool->size = size;
+    pool->patience = size <= processors ? PATIENCE_NANOSECONDS : 0;
     pthread_mutex_init(&pool->lock, NULL);
-    pthread_cond_init(&pool->wake, NULL);
-    pthread_cond_init(&pool->done, NULL);
+    pthread_cond_init(&pool->for_job.changed, NULL);
+    pthread_cond_init(&pool->for_end.changed, NULL);
     *out = pool;
     return NNPROBE_OK;
 }
@@ -80,14 +131,12 @@ void thread_pool_destroy(thread_pool *pool)
 {
     if (!pool)
         return;
-    pthread_mutex_lock(&pool->lock);
     pool->stopping = true;
-    pthread_cond_broadcast(&pool->wake);
-    pthread_mutex_unlock(&pool->lock);
+    wake(pool, &pool->for_job);
     for (size_t i = 0; i < pool->started; i++)
         pthread_join(pool->workers[i].thread, NULL);
-    pthread_cond_destroy(&pool->wake);
-    pthread_cond_destroy(&pool->done);
+    pthread_cond_destroy(&pool->for_job.changed);
+    pthread_cond_destroy(&pool->for_end.changed);
     pthread_mutex_destroy(&pool->lock);
     free(pool);
 }
@@ -124,25 +173,25 @@ void thread_pool_run(thread_pool *pool, size_t count, thread_task *task, void *c
         return;
     }
     start_workers(pool, count);
-    pthread_mutex_lock(&pool->lock);
+    int64_t start = clock_nanoseconds();
     pool->task = task;
     pool->context = context;
     pool->count = count;
-    atomic_store(&pool->next, 0);
-    pool->generation++;
-    pool->accepting = true;
-    pthread_cond_broadcast(&pool->wake);
-    pthread_mutex_unlock(&pool->lock);
+    pool->next = 0;
+    pool->open_job = ++pool->job_count;
+    wake(pool, &pool->for_job);
 
     drain(pool, 0);
 
     /* Wait only for threads that took part: a sleeping one can take long to wake. */
-    pthread_mutex_lock(&pool->lock);
-    pool->accepting = false;
-    while (pool->busy > 0)
-        pthread_cond_wait(&pool->done, &pool->lock);
-    if (pool->had_shortage)
+    pool->open_job = 0;
+    wait_until(pool, &pool->for_end, is_idle, 0);
+    if (atomic_exchange(&pool->had_shortage, false))
         shortage_note();
-    pool->had_shortage = false;
-    pthread_mutex_unlock(&pool->lock);
+    pool->shared_time += clock_nanoseconds() - start;
+}
+
+double thread_pool_shared_seconds(const thread_pool *pool)
+{
+    return pool ? (double)pool->shared_time / 1e9 : 0;
 }
