@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "kernels/loops.h"
+#include "kernels/parallel.h"
 #include "kernels/walk.h"
 
 enum { IN, OUT };
@@ -80,6 +81,45 @@ void copy_strided(const shape *s, size_t size, const void *in, const int64_t *in
         else
             copy_row(from, w.steps[IN], to, w.steps[OUT], size, w.length);
     } while (walk_next(&w));
+}
+
+/* Threads take slabs that are thick enough for a transposition's blocks. */
+enum { SLAB = 16 };
+
+typedef struct copy_job {
+    const shape *shape;
+    int axis;
+    size_t size;
+    const char *in;
+    const int64_t *in_strides;
+    char *out;
+    const int64_t *out_strides;
+} copy_job;
+
+static void copy_slabs(const void *context, size_t first, size_t end)
+{
+    const copy_job *job = context;
+    shape part = *job->shape;
+    int64_t start = (int64_t)first * SLAB, size = (int64_t)job->size;
+    part.dims[job->axis] = min_int((int64_t)end * SLAB, part.dims[job->axis]) - start;
+    copy_strided(&part, job->size, job->in + start * job->in_strides[job->axis] * size,
+                 job->in_strides, job->out + start * job->out_strides[job->axis] * size,
+                 job->out_strides);
+}
+
+void copy_strided_on(thread_pool *pool, const shape *s, size_t size, const void *in,
+                     const int64_t *in_strides, void *out, const int64_t *out_strides)
+{
+    int axis = 0;
+    while (axis < s->rank && s->dims[axis] < 4 * SLAB)
+        axis++;
+    if (axis == s->rank || thread_pool_size(pool) == 1) {
+        copy_strided(s, size, in, in_strides, out, out_strides);
+        return;
+    }
+    size_t slabs = parts_of((size_t)s->dims[axis], SLAB);
+    parallel_ranges(pool, slabs, shape_count(s) / slabs, copy_slabs,
+                    &(copy_job){s, axis, size, in, in_strides, out, out_strides});
 }
 
 static inline void copy_each(const char *in, const int64_t *indices, const void *fill, size_t size,

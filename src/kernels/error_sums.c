@@ -4,6 +4,7 @@
 #include "kernels/cpu.h"
 #include "kernels/error_loops.h"
 #include "kernels/loops.h"
+#include "kernels/parallel.h"
 
 void error_sums_merge(error_sums *sums, const error_sums *more)
 {
@@ -83,6 +84,31 @@ void error_sums_add(error_sums *sums, const float *expected, const float *actual
     error_sums_add_reals(sums, expected, &(real_array){actual, DTYPE_FLOAT32}, count);
 }
 
+typedef struct summing {
+    const float *expected, *actual;
+    error_sums parts[MOST_PARTS];
+} summing;
+
+static void sum_part(void *context, size_t part, size_t first, size_t end)
+{
+    summing *job = context;
+    error_sums sums = {0};
+    error_sums_add(&sums, job->expected + first, job->actual + first, end - first);
+    job->parts[part] = sums;
+}
+
+error_sums error_sums_of(const float *expected, const float *actual, size_t count,
+                         thread_pool *pool)
+{
+    summing job;
+    job.expected = expected;
+    job.actual = actual;
+    parallel_parts(pool, count, ERROR_PIECE, sum_part, &job);
+    for (size_t i = 1; i < parallel_part_count(count); i++)
+        error_sums_merge(&job.parts[0], &job.parts[i]);
+    return job.parts[0];
+}
+
 void clipping_add(clipping *sums, const float *values, size_t count, float low, float high)
 {
     float held[ERROR_PIECE];
@@ -93,22 +119,6 @@ void clipping_add(clipping *sums, const float *values, size_t count, float low, 
         if (outside > 0)
             sums->error +=
                 sums_of_piece(values + first, &(real_array){held, DTYPE_FLOAT32}, length).error;
-    }
-}
-
-void store_and_measure(const storing *job, error_sums *sums, clipping *clipped)
-{
-    const loops *cpu = loops_for_cpu();
-    byte_grid grid = {job->stored.scale, job->stored.zero, job->stored.type == DTYPE_INT8};
-    for (size_t first = 0; first < job->count; first += ERROR_PIECE) {
-        size_t length = min_size(ERROR_PIECE, job->count - first);
-        const float *expected = job->expected + first;
-        real_array rest = real_array_from(&job->stored, first);
-        cpu->quantize_to_bytes(expected, &grid, (uint8_t *)rest.data, length);
-        error_sums piece = sums_of_piece(expected, &rest, length);
-        error_sums_merge(sums, &piece);
-        if (piece.count < length || piece.low < job->low || piece.high > job->high)
-            clipping_add(clipped, expected, length, job->low, job->high);
     }
 }
 

@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "base/thread_pool.h"
 #include "kernels/real_array.h"
 
 /* NaN, an infinity, or a value that stands in for one, as in an attention mask. */
@@ -30,6 +31,9 @@ typedef struct error_sums {
 void error_sums_add(error_sums *sums, const float *expected, const float *actual, size_t count);
 void error_sums_add_reals(error_sums *sums, const float *expected, const real_array *actual,
                           size_t count);
+/* For a large array. `pool` may be NULL. */
+error_sums error_sums_of(const float *expected, const float *actual, size_t count,
+                         thread_pool *pool);
 void error_sums_merge(error_sums *sums, const error_sums *more);
 
 /* Values beyond two bounds: how many, and the sum of the squares of their distances. */
@@ -39,17 +43,6 @@ typedef struct clipping {
 } clipping;
 
 void clipping_add(clipping *sums, const float *values, size_t count, float low, float high);
-
-/* Quantizes `expected` into the bytes of `stored`, ties to even, and measures the loss on the way.
- * Clipping is what lies beyond the two bounds. */
-typedef struct storing {
-    const float *expected;
-    size_t count;
-    real_array stored;
-    float low, high;
-} storing;
-
-void store_and_measure(const storing *job, error_sums *sums, clipping *clipped);
 
 /* Short enough to stay in the first cache, and that sums in float keep six digits. */
 enum { ERROR_PIECE = 4096 };

@@ -2,7 +2,7 @@
 
 #include "base/numbers.h"
 
-enum { WORK_PER_RANGE = 1 << 17 };
+enum { WORK_PER_RANGE = 1 << 15 };
 
 typedef struct range_job {
     range_task *task;
@@ -23,4 +23,30 @@ void parallel_ranges(thread_pool *pool, size_t count, size_t work, range_task *t
 {
     range_job job = {task, context, count, max_size(WORK_PER_RANGE / max_size(work, 1), 1)};
     thread_pool_run(pool, round_up(count, job.length) / job.length, run_range, &job);
+}
+
+size_t parallel_part_count(size_t count)
+{
+    return min_size(parts_of(count, WORK_PER_RANGE), MOST_PARTS);
+}
+
+typedef struct part_job {
+    part_task *task;
+    void *context;
+    size_t count, length;
+} part_job;
+
+static void run_part(void *context, size_t index, size_t worker)
+{
+    (void)worker;
+    const part_job *job = context;
+    job->task(job->context, index, min_size(index * job->length, job->count),
+              min_size((index + 1) * job->length, job->count));
+}
+
+void parallel_parts(thread_pool *pool, size_t count, size_t unit, part_task *task, void *context)
+{
+    size_t parts = parallel_part_count(count);
+    part_job job = {task, context, count, round_up(parts_of(count, parts), unit)};
+    thread_pool_run(pool, parts, run_part, &job);
 }

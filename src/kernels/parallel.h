@@ -10,4 +10,14 @@ typedef void range_task(const void *context, size_t first, size_t end);
 void parallel_ranges(thread_pool *pool, size_t count, size_t work, range_task *task,
                      const void *context);
 
+/* For sums, which depend on where they are cut: a few parts that ignore the number of threads. */
+enum { MOST_PARTS = 16 };
+
+typedef void part_task(void *context, size_t part, size_t first, size_t end);
+
+/* How many parts `count` elements make. */
+size_t parallel_part_count(size_t count);
+/* Each part starts at a multiple of `unit`, and may be empty. */
+void parallel_parts(thread_pool *pool, size_t count, size_t unit, part_task *task, void *context);
+
 #endif

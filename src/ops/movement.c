@@ -125,8 +125,8 @@ static nnprobe_status strided_copy_run(const op_call *call, nnprobe_error *err)
         first += p->start[axis] * in_strides[axis];
         in_strides[axis] *= out->shape.dims[axis] > 1 ? p->step[axis] : 0;
     }
-    copy_strided(&out->shape, dtype_size(x->dtype), tensor_at(x, (size_t)first), in_strides,
-                 out->data, out_strides);
+    copy_strided_on(call->pool, &out->shape, dtype_size(x->dtype), tensor_at(x, (size_t)first),
+                    in_strides, out->data, out_strides);
     return NNPROBE_OK;
 }
 
@@ -169,8 +169,8 @@ static nnprobe_status concat_run(const op_call *call, nnprobe_error *err)
     for (size_t i = 0; i < call->input_count && tensor_count(out) > 0; i++) {
         const tensor *part = &call->inputs[i];
         shape_strides(&part->shape, in_strides);
-        copy_strided(&part->shape, dtype_size(out->dtype), part->data, in_strides,
-                     tensor_at(out, (size_t)at), out_strides);
+        copy_strided_on(call->pool, &part->shape, dtype_size(out->dtype), part->data, in_strides,
+                        tensor_at(out, (size_t)at), out_strides);
         at += part->shape.dims[axis] * out_strides[axis];
     }
     return NNPROBE_OK;

@@ -73,8 +73,8 @@ void op_store_transposed(const op_call *call, const tensor *result, const permut
     shape_strides(&out->shape, out_strides);
     for (int i = 0; i < order->rank; i++)
         in_strides[i] = dense[order->axes[i]];
-    copy_strided(&out->shape, dtype_size(out->dtype), result->data, in_strides, out->data,
-                 out_strides);
+    copy_strided_on(call->pool, &out->shape, dtype_size(out->dtype), result->data, in_strides,
+                    out->data, out_strides);
 }
 
 nnprobe_status op_copy_mapped(const op_call *call, const shape *from, index_source *source,

@@ -9,6 +9,7 @@
 #include "base/random.h"
 #include "kernels/channel_energy.h"
 #include "kernels/cpu.h"
+#include "kernels/storing.h"
 #include "ops/direct.h"
 #include "ops/elementwise.h"
 #include "ops/quantize.h"
@@ -176,21 +177,36 @@ TEST(storing_quantizes_and_measures_what_is_clipped)
     second[20000] = -INFINITY;
     for (int choice = 0; choice < 4; choice++) {
         cpu_allow_simd(choice & 1);
-        storing job = {second, COUNT, quantize_plainly(choice & 2, COUNT), -3.9F, 3.7F};
+        storing job = {second, COUNT, quantize_plainly(choice & 2, COUNT), true, true, -3.9F, 3.7F};
         job.stored.data = memset(made, 0x5A, sizeof made);
-        error_sums sums = {0};
-        clipping found = {0}, expected = {0};
-        store_and_measure(&job, &sums, &found);
+        storing_sums all = store_and_measure(&job, NULL);
+        clipping found = all.clipped, expected = {0};
         for (size_t i = 0; i < COUNT; i++) {
             double beyond = fmaxf(fmaxf(job.low - second[i], second[i] - job.high), 0);
             expected.count += beyond > 0;
             expected.error += isfinite(beyond) ? square(beyond) : 0;
         }
         assert_memory_equal(made, stored, sizeof made);
-        assert_sums(&sums, second, first, COUNT);
+        assert_sums(&all.stored, second, first, COUNT);
         assert_true(expected.count > 1 && found.count == expected.count);
         assert_within(found.error, expected.error, 2e-6);
     }
+}
+
+TEST(one_pass_measures_two_arrays_alike_on_any_number_of_threads)
+{
+    thread_pool *pool;
+    assert_ok(thread_pool_create(3, &pool, &err));
+    draw();
+    first[7] = NAN;
+    storing job = {second, COUNT, float_array(second), .other = float_array(first)};
+    storing_sums alone = store_and_measure(&job, NULL), shared = store_and_measure(&job, pool);
+    error_sums plain = error_sums_of(second, first, COUNT, pool);
+    assert_memory_equal(&alone, &shared, sizeof alone);
+    assert_memory_equal(&alone.other, &plain, sizeof plain);
+    assert_sums(&alone.stored, second, second, COUNT);
+    assert_sums(&alone.other, second, first, COUNT);
+    thread_pool_destroy(pool);
 }
 
 TEST(energies_of_bytes_match_those_of_their_real_values)
@@ -260,6 +276,7 @@ int main(void)
         cmocka_unit_test(errors_of_floats_and_bytes_match_plain_sums),
         cmocka_unit_test(a_piece_gives_its_differences_and_both_ranges),
         cmocka_unit_test(storing_quantizes_and_measures_what_is_clipped),
+        cmocka_unit_test(one_pass_measures_two_arrays_alike_on_any_number_of_threads),
         cmocka_unit_test(energies_of_bytes_match_those_of_their_real_values),
         cmocka_unit_test(energies_of_very_many_bytes_do_not_wrap),
         cmocka_unit_test(threads_share_broadcast_arithmetic_and_dequantizing),

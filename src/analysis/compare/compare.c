@@ -274,6 +274,8 @@ nnprobe_status compare_models(const model *reference, const model *candidate,
     nnprobe_status status = run_job(&j, reference, candidate, out, err);
     if (status == NNPROBE_OK && sequel)
         status = sequel->run(sequel->context, &j.study, err);
+    LOG_DEBUG(&candidate->log, "the threads have shared work for %.4f s",
+              thread_pool_shared_seconds(pool));
     study_free(&j.study);
     for (int which = 0; which < SIDES; which++)
         side_close(&j.sides[which]);

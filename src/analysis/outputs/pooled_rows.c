@@ -3,22 +3,26 @@
 #include <math.h>
 
 #include "base/numbers.h"
+#include "kernels/convert.h"
 
 void pooled_cosines_add(pooled_cosines *c, const float *expected, const float *actual,
                         size_t length, size_t width, const uint8_t *is_excluded)
 {
     double product = 0, wanted_energy = 0, got_energy = 0;
-    for (size_t channel = 0; channel < width; channel++) {
-        double wanted = 0, got = 0;
+    for (size_t first = 0; first < width; first += BLOCK) {
+        size_t count = min_size(BLOCK, width - first);
+        double wanted[BLOCK] = {0}, got[BLOCK] = {0};
         for (size_t row = 0; row < length; row++) {
             if (is_excluded && is_excluded[row])
                 continue;
-            wanted += expected[row * width + channel];
-            got += actual[row * width + channel];
+            loops_for_cpu()->add_to_totals(expected + row * width + first, wanted, count);
+            loops_for_cpu()->add_to_totals(actual + row * width + first, got, count);
         }
-        product += wanted * got;
-        wanted_energy += square(wanted);
-        got_energy += square(got);
+        for (size_t i = 0; i < count; i++) {
+            product += wanted[i] * got[i];
+            wanted_energy += square(wanted[i]);
+            got_energy += square(got[i]);
+        }
     }
     if (!isfinite(wanted_energy) || wanted_energy == 0)
         return;

@@ -141,13 +141,22 @@ typedef struct sample_sums {
 } sample_sums;
 
 /* `whole` holds both as int64 where they are integers, which a double cannot tell apart. */
-static void add_piece(tally *t, const tensor real[2], const tensor whole[2], size_t first,
-                      sample_sums *s)
+static void add_piece(tally *total, const tensor real[2], const tensor whole[2], size_t first,
+                      sample_sums *of_sample)
 {
+    /* Local ones stay in registers. */
+    tally own_tally = *total, *t = &own_tally;
+    sample_sums own_sums = *of_sample, *s = &own_sums;
+    size_t channel = s->inner ? first / s->inner % t->channel_count : 0;
+    size_t inner = s->inner ? first % s->inner : 0;
     const double *expected = real[0].data, *actual = real[1].data;
     const int64_t *wanted = whole[0].data, *got = whole[1].data;
     double own = own_share(t->precision), summed = summed_share(t->precision);
-    for (size_t i = 0, count = tensor_count(&real[0]); i < count; i++) {
+    for (size_t i = 0, count = tensor_count(&real[0]); i < count; i++, inner++) {
+        if (inner == s->inner) {
+            inner = 0;
+            channel = channel + 1 < t->channel_count ? channel + 1 : 0;
+        }
         double x = expected[i], y = actual[i], distance = fabs(y - x);
         if (are_left_out(x, y)) {
             t->left_out++;
@@ -170,9 +179,10 @@ static void add_piece(tally *t, const tensor real[2], const tensor whole[2], siz
             note_worst(t, s->number, first + i, x, y, allowed > 0 ? distance / allowed : distance);
         }
         if (s->inner > 0)
-            add_to_channel(&t->channels[(first + i) / s->inner % t->channel_count], x, distance,
-                           slack);
+            add_to_channel(&t->channels[channel], x, distance, slack);
     }
+    *total = own_tally;
+    *of_sample = own_sums;
 }
 
 static nnprobe_status convert_and_add(tally *t, const tensor *given[2], size_t first,

@@ -2,6 +2,7 @@
 
 #include "analysis/compare/measure/stretches.h"
 #include "base/numbers.h"
+#include "kernels/storing.h"
 
 nnprobe_status measurements_create(const course *c, arena *a, measurements *out, nnprobe_error *err)
 {
@@ -104,7 +105,8 @@ static void note_extremes(const real_views *v, bool is_narrow_float, pair_stats 
     }
 }
 
-/* What it costs to store the reference's tensor as the candidate does, which later pairs get. */
+/* What it costs to store the reference's tensor as the candidate does, which later pairs get;
+ * and, in the same pass, the cumulative error. */
 static nnprobe_status measure_storing(lane *l, const pair *x, const tensor *truth, const shape *own,
                                       real_views *v, pair_stats *s, nnprobe_error *err)
 {
@@ -116,24 +118,22 @@ static nnprobe_status measure_storing(lane *l, const pair *x, const tensor *trut
     if (grid)
         quantization_range(grid, &low, &high);
     /* Up to half a step beyond the range is rounding. */
-    storing job = {v->truth.data, tensor_count(&v->truth), .low = (float)(low - margin),
-                   .high = (float)(high + margin)};
+    storing job = {v->truth.data, tensor_count(&v->truth), .has_bounds = grid != NULL,
+                   .low = (float)(low - margin), .high = (float)(high + margin)};
+    if (v->cumulative.tensor.data && tensor_count(&v->cumulative.tensor) == job.count)
+        job.other = v->cumulative.values;
     /* From floats to bytes, which is the common case, one pass does it all. */
-    bool is_one_pass = form.quantization && dtype_is_float(truth->dtype) &&
-                       job.count == shape_count(own) && form.quantization->storage == form.dtype &&
-                       real_array_of(&(tensor){form.dtype}, form.quantization, &job.stored);
-    TRY(is_one_pass ? tensor_new(form.dtype, &form.shape, stored, err)
-                    : pair_to_candidate(p, x, truth, &form, stored, err));
+    job.quantizes = form.quantization && dtype_is_float(truth->dtype) &&
+                    job.count == shape_count(own) && form.quantization->storage == form.dtype &&
+                    real_array_of(&(tensor){form.dtype}, form.quantization, &job.stored);
+    TRY(job.quantizes ? tensor_new(form.dtype, &form.shape, stored, err)
+                      : pair_to_candidate(p, x, truth, &form, stored, err));
     TRY(view_of(l, stored, form.quantization, v->width, &v->stored, err));
     job.stored = v->stored.values;
-    if (is_one_pass) {
-        store_and_measure(&job, &s->stored, &s->clipped);
-    } else {
-        error_sums_add_reals(&s->stored, job.expected, &job.stored, job.count);
-        if (grid &&
-            (s->stored.count < job.count || s->stored.low < job.low || s->stored.high > job.high))
-            clipping_add(&s->clipped, job.expected, job.count, job.low, job.high);
-    }
+    storing_sums found = store_and_measure(&job, l->rig.pool);
+    s->stored = found.stored;
+    s->cumulative = found.other;
+    s->clipped = found.clipped;
     note_extremes(v, is_narrow(dtype_precision(form.dtype)), s);
     return NNPROBE_OK;
 }
@@ -155,12 +155,8 @@ static nnprobe_status measure_untouched(lane *l, const pair *x, real_views *v, p
     if (status != NNPROBE_OK)
         return error_is_no_memory(status, err) ? status : NNPROBE_OK;
     TRY(padding_remove(&l->stage.sample->padding, v->width, &v->truth, err));
-    if (tensor_count(made) == shape_count(&own)) {
+    if (tensor_count(made) == shape_count(&own))
         TRY(view_of(l, made, pair_quantization(p, x, CANDIDATE), v->width, &v->cumulative, err));
-        if (tensor_count(&v->cumulative.tensor) == tensor_count(&v->truth))
-            error_sums_add_reals(&s->cumulative, v->truth.data, &v->cumulative.values,
-                                 tensor_count(&v->truth));
-    }
     return measure_storing(l, x, truth, &own, v, s, err);
 }
 
@@ -172,7 +168,8 @@ static void measure_inherited(const lane *l, const real_views *v, pair_stats *s)
     if (tensor_count(expected) != tensor_count(&v->truth))
         s->inherited.mismatches++;
     else if (!is_masked(s->stored.low) && s->stored.count == tensor_count(expected))
-        error_sums_add(&s->inherited, v->truth.data, expected->data, tensor_count(expected));
+        s->inherited =
+            error_sums_of(v->truth.data, expected->data, tensor_count(expected), l->rig.pool);
     s->worst_inherited =
         s->inherited.mismatches ? INFINITY : s->inherited.error / s->inherited.signal;
     s->worst_inherited_sample = l->stage.sample->number;

@@ -1,10 +1,12 @@
 #include "analysis/compare/measure/residual.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "analysis/compare/policy.h"
 #include "analysis/outline/weights.h"
 #include "base/numbers.h"
+#include "kernels/parallel.h"
 
 bool residual_create(size_t channels, arena *a, residual *out)
 {
@@ -166,19 +168,49 @@ static void measure_one_piece(held_side *actual, held_side *expected, channel_sp
         channel_energy_add_part(got, wanted, split, first, count, r->errors);
 }
 
-static void measure_errors(const results *values, const quantization *const grids[SIDES],
-                           residual *r)
+typedef struct error_job {
+    const results *values;
+    const quantization *const *grids;
+    residual *parts;
+} error_job;
+
+static void measure_part(void *context, size_t part, size_t first, size_t end)
 {
+    const error_job *job = context;
+    const results *values = job->values;
     held_side actual, expected;
     real_array wanted = float_array(values->expected.data);
-    hold_within(&actual, &values->actual.values, grids[REFERENCE]);
-    hold_within(&expected, &wanted, grids[CANDIDATE]);
-    size_t total = tensor_count(&values->expected), length = channel_piece_length(values->split);
-    for (size_t first = 0; first < total; first += length)
-        measure_one_piece(&actual, &expected, values->split, first, min_size(length, total - first),
-                          r);
+    hold_within(&actual, &values->actual.values, job->grids[REFERENCE]);
+    hold_within(&expected, &wanted, job->grids[CANDIDATE]);
+    for (size_t length = channel_piece_length(values->split); first < end; first += length)
+        measure_one_piece(&actual, &expected, values->split, first, min_size(length, end - first),
+                          &job->parts[part]);
+}
+
+/* Into an empty residual. False when out of memory. */
+static bool measure_errors(const results *values, const quantization *const grids[SIDES],
+                           residual *r)
+{
+    size_t total = tensor_count(&values->expected), count = parallel_part_count(total);
+    residual parts[MOST_PARTS];
+    double *errors = count > 1 ? calloc((count - 1) * r->channels, sizeof *errors) : NULL;
+    if (count > 1 && !errors)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        parts[i] = (residual){.channels = r->channels,
+                              .errors = i > 0 ? errors + (i - 1) * r->channels : r->errors};
+    parallel_parts(values->pool, total, channel_piece_length(values->split), measure_part,
+                   &(error_job){values, grids, parts});
+    for (size_t i = 0; i < count; i++) {
+        error_sums_merge(&r->local, &parts[i].local);
+        error_sums_merge(&r->held, &parts[i].held);
+        if (i > 0 && parts[i].held.error > 0)
+            add_channels(r->errors, r->channels, parts[i].errors, r->channels);
+    }
+    free(errors);
     if (r->channels == 1)
         r->errors[0] = r->held.error;
+    return true;
 }
 
 /* The usual size among channels, which neither a huge nor a dead one moves much. */
@@ -225,7 +257,7 @@ nnprobe_status residual_of(const pairing *p, const pair *x, const results *value
                     3;
     }
     grids[REFERENCE] = x->link.kind == LINK_SAME ? grids[REFERENCE] : NULL;
-    measure_errors(values, grids, out);
+    TRY_ALLOC(measure_errors(values, grids, out), err);
     const double *energies = channel_energies(values, steps == 0, out, a);
     TRY_ALLOC(energies, err);
     double count = (double)out->held.count / (double)out->channels;
@@ -261,7 +293,7 @@ nnprobe_status residual_raise_floor(residual *r, const results *twin, bool is_ev
     TRY_ALLOC(residual_create(r->channels, a, &moved), err);
     if (twin->split.channels != r->channels)
         return NNPROBE_OK;
-    measure_errors(twin, (const quantization *const[SIDES]){0}, &moved);
+    TRY_ALLOC(measure_errors(twin, (const quantization *const[SIDES]){0}, &moved), err);
     /* A channel has few values, and one twin may by chance leave them all in place. */
     double least = is_evenly_rounded ? moved.held.error / (double)r->channels
                                      : typical_of(moved.errors, r->channels);

@@ -42,6 +42,7 @@ typedef struct results {
     real_tensor actual;
     tensor expected; /* float32 */
     channel_split split;
+    thread_pool *pool; /* To measure them on; may be NULL. */
 } results;
 
 /* Makes the residual of one sample, with the floor of a single step. `layer` is the noise of the

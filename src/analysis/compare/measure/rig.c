@@ -7,7 +7,7 @@
 
 nnprobe_status rig_create(const pairing *p, thread_pool *pool, rig *out, nnprobe_error *err)
 {
-    *out = (rig){p};
+    *out = (rig){p, pool};
     for (int which = 0; which < SIDES; which++) {
         TRY(run_create(p->flows[which]->session, pool, &out->runs[which], err));
         TRY(run_create(p->flows[which]->session, pool, &out->twins[which], err));
@@ -144,6 +144,7 @@ static nnprobe_status line_up(const rig *r, const scene *s, const tensor *const 
     nnprobe_status status = real_tensor_of(&stored, own_q, &out->actual, err);
     tensor_release(&stored);
     out->split = pair_split(p, x, &out->expected.shape);
+    out->pool = r->pool;
     TRY(status);
     return may_hold_masks(p, x) ? blank_masks(out, err) : NNPROBE_OK;
 }

@@ -11,6 +11,7 @@
 
 typedef struct rig {
     const pairing *pairing;
+    thread_pool *pool; /* May be NULL. */
     run *runs[SIDES], *twins[SIDES];
     const pair *pair; /* Whose tensors the runs hold; or NULL. */
     results results;  /* Of the last measurement; empty if the shapes differed. */

@@ -316,14 +316,53 @@ static void move_best_forward(option_list *options, size_t first, size_t count, 
     }
 }
 
+/* A closer look at options that have had a glance. */
+typedef struct screening {
+    scout *scout;
+    const question *question;
+    option *options;
+    nnprobe_status statuses[BY_VALUE + BY_STRUCTURE];
+    nnprobe_error errors[BY_VALUE + BY_STRUCTURE];
+} screening;
+
+static void screen_option(void *context, size_t index, size_t worker)
+{
+    (void)worker;
+    screening *job = context;
+    job->statuses[index] =
+        look_at(job->scout, job->question, SCREENED_VALUES / job->scout->probe_count,
+                &job->options[index], &job->errors[index]);
+}
+
+static nnprobe_status screen(scout *s, const question *q, option_list *options, nnprobe_error *err)
+{
+    /* Once the tapes hold a tensor, any thread may ask them for it. */
+    for (size_t i = 0; i < options->count * s->probe_count; i++)
+        TRY(tape_get(&s->stages[i % s->probe_count].tapes[REFERENCE],
+                     options->items[i / s->probe_count].partner, &(const tensor *){NULL}, err));
+    screening job;
+    job.scout = s;
+    job.question = q;
+    job.options = options->items;
+    bool is_small =
+        shape_count(flow_shape(s->pairing->flows[CANDIDATE], q->site)) < SCREENED_VALUES;
+    thread_pool_run(is_small ? NULL : s->rig.pool, options->count, screen_option, &job);
+    for (size_t i = 0; i < options->count; i++) {
+        if (job.statuses[i] != NNPROBE_OK) {
+            *err = job.errors[i];
+            return job.statuses[i];
+        }
+    }
+    return NNPROBE_OK;
+}
+
 static nnprobe_status shortlist(scout *s, const question *q, option_order *order,
                                 option_list *options, nnprobe_error *err)
 {
     move_best_forward(options, 0, BY_VALUE, order);
     move_best_forward(options, BY_VALUE, BY_STRUCTURE, closest_first);
     options->count = min_size(options->count, BY_VALUE + BY_STRUCTURE);
-    for (size_t i = 0; i < options->count; i++)
-        TRY(look_at(s, q, SCREENED_VALUES / s->probe_count, &options->items[i], err));
+    TRY(screen(s, q, options, err));
     move_best_forward(options, 0, options->count, order);
     return NNPROBE_OK;
 }
