@@ -30,13 +30,16 @@ static size_t owned_bytes(const tensor *t)
     return t->storage ? tensor_bytes(t) : 0;
 }
 
-size_t plan_kept_bytes(const plan *made)
+size_t plan_kept_bytes(const plan *made, const plan *other)
 {
     size_t total = 0;
     for (size_t i = 0; i < made->slots.count; i++)
         total += owned_bytes(&made->slots.items[i]->contents);
-    for (size_t i = 0; i < made->steps.count; i++)
-        total += owned_bytes(&made->steps.items[i]->packed);
+    for (size_t i = 0; i < made->steps.count; i++) {
+        const tensor *packed = &made->steps.items[i]->packed;
+        if (!other || i >= other->steps.count || other->steps.items[i]->packed.data != packed->data)
+            total += owned_bytes(packed);
+    }
     return total;
 }
 

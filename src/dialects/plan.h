@@ -73,6 +73,8 @@ typedef struct setting_list {
 /* In an abstract run, *out may be NULL on success: only a real run can tell. */
 nnprobe_status plan_build(const model *m, const node *n, const rule *r, const value_source *source,
                           plan **out, nnprobe_error *err);
+/* Takes over those of an earlier plan's packed weights that it would only make again. */
+nnprobe_status plan_borrow_weights(plan *made, const plan *earlier, nnprobe_error *err);
 /* Runs the constant steps and packs the weights, for a plan that will run many times. In a model
  * that `is_large`, fully connected layers leave their weights where they are stored. */
 nnprobe_status plan_prepare(plan *made, const value_source *source, bool is_large,
@@ -86,8 +88,8 @@ bool plan_fits(const plan *made, const value_source *source);
 nnprobe_status plan_run(const plan *made, const value_source *source, tensor *outputs,
                         nnprobe_error *err);
 
-/* The memory that its own copies of constants take. */
-size_t plan_kept_bytes(const plan *made);
+/* The memory that its own copies of constants take, beyond those of `other`, which may be NULL. */
+size_t plan_kept_bytes(const plan *made, const plan *other);
 /* Whether its rule has looked at contents, producers or declarations, which differ between nodes
  * with the same attributes and the same types and shapes of inputs. */
 bool plan_is_particular(const plan *made);

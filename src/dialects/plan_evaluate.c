@@ -144,14 +144,14 @@ static nnprobe_status pack_weights(plan_step *step, const value_source *source, 
 
 static nnprobe_status prepare_step(plan_step *step, const value_source *source, nnprobe_error *err)
 {
-    for (size_t i = 0; i < step->input_count; i++) {
-        if (!step->inputs[i] || !step->inputs[i]->public.is_constant)
-            continue;
-        TRY(slot_evaluate(step->inputs[i], source, err));
-    }
     size_t weights = step->op->packed_input;
-    if (step->op->pack && weights < step->input_count && step->inputs[weights] &&
-        step->inputs[weights]->public.is_constant)
+    for (size_t i = 0; i < step->input_count; i++) {
+        if (step->inputs[i] && step->inputs[i]->public.is_constant &&
+            !(step->packed.data && i == weights))
+            TRY(slot_evaluate(step->inputs[i], source, err));
+    }
+    if (step->op->pack && !step->packed.data && weights < step->input_count &&
+        step->inputs[weights] && step->inputs[weights]->public.is_constant)
         return pack_weights(step, source, err);
     return NNPROBE_OK;
 }

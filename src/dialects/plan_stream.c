@@ -105,6 +105,9 @@ static nnprobe_status stream_step(plan *made, plan_step *step, bool is_large, nn
         return NNPROBE_OK;
     if (!(is_decoder || is_large) || !is_stored_matrix(made, step->inputs[1], &matrix))
         return stream_fields(made, step, err);
+    if (!is_decoder && !matrix.blocks && matrix.type == DTYPE_FLOAT32 &&
+        step->inputs[0]->public.shape.dims[0] <= THIN_LAYER_ROWS)
+        return NNPROBE_OK;
     if (has_outputs_first(step))
         return stream_matrix(made, step, &op_stored_product, &matrix, err);
     return matrix.blocks ? NNPROBE_OK

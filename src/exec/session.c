@@ -9,7 +9,7 @@
 #include "exec/hazards.h"
 #include "exec/session_parts.h"
 
-/* Each variant holds its own packed weights, so only a few are kept. */
+/* A variant may hold its own copies of constants, so only a few are kept. */
 enum { PLAN_VARIANTS = 3 };
 /* Nodes share locks, so that a session of many nodes starts at once. */
 enum { CACHE_LOCKS = 256 };
@@ -175,11 +175,14 @@ nnprobe_status session_constant(session *s, value_id id, tensor *out, nnprobe_er
     return constants_fetch(&s->constants, id, out, err);
 }
 
-/* Counts `made` in the place of `oldest`, which may be NULL, unless that breaks the budget. */
-static bool make_room(session *s, const plan *made, const plan *oldest)
+/* Counts `made` in the place of the oldest variant, unless that breaks the budget. Neighbours share
+ * what they can. */
+static bool make_room(session *s, const plan *made, plan *const *variants)
 {
     enum { ALWAYS_KEPT = 1 << 16 };
-    size_t size = plan_kept_bytes(made), freed = oldest ? plan_kept_bytes(oldest) : 0;
+    const plan *oldest = variants[PLAN_VARIANTS - 1];
+    size_t size = plan_kept_bytes(made, variants[0]);
+    size_t freed = oldest ? plan_kept_bytes(oldest, variants[PLAN_VARIANTS - 2]) : 0;
     size_t total = atomic_fetch_add(&s->weight_bytes, size) + size - freed;
     bool fits = size <= ALWAYS_KEPT || total <= s->weight_budget;
     atomic_fetch_sub(&s->weight_bytes, fits ? freed : size);
@@ -202,13 +205,14 @@ static nnprobe_status find_or_build(session *s, const node *n, const value_sourc
     plan *made;
     TRY(dialect_rule(s->model, n, &r, err));
     TRY(plan_build(s->model, n, r, source, &made, err));
-    nnprobe_status status = plan_prepare(made, source, s->is_large, err);
+    nnprobe_status status = variants[0] ? plan_borrow_weights(made, variants[0], err) : NNPROBE_OK;
+    status = status == NNPROBE_OK ? plan_prepare(made, source, s->is_large, err) : status;
     if (status != NNPROBE_OK) {
         plan_release(made);
         return status;
     }
     *out = made;
-    if (is_copy || !make_room(s, made, variants[PLAN_VARIANTS - 1]))
+    if (is_copy || !make_room(s, made, variants))
         return NNPROBE_OK;
     plan_release(variants[PLAN_VARIANTS - 1]);
     memmove(variants + 1, variants, (PLAN_VARIANTS - 1) * sizeof *variants);

@@ -73,6 +73,7 @@ typedef struct loops {
     bool (*binary_int32)(binary_function f, const operand_row *row, int32_t *out);
     void (*clamp)(const float *in, float low, float high, float *out, size_t count);
     void (*softmax)(const float *in, bool logarithm, float *out, size_t count);
+    float (*extreme)(const float *in, size_t count, bool is_least); /* It keeps NaN. */
     /* Sums in float64: of all, or of each with its own total. */
     double (*total)(const float *in, size_t count);
     void (*add_to_totals)(const float *in, double *totals, size_t count);

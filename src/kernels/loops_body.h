@@ -45,6 +45,7 @@ const loops LOOPS_NAME = {
     .binary_int32 = binary_int32,
     .clamp = clamp,
     .softmax = softmax,
+    .extreme = extreme,
     .total = total,
     .add_to_totals = add_to_totals,
     .window_maximum = window_maximum,

@@ -100,19 +100,28 @@ static bool binary_int32(binary_function f, const operand_row *row, int32_t *res
     }
 }
 
-/* NaN may be missed. */
-static float largest(const float *in, size_t count)
+/* The least is the largest with all signs flipped. */
+static float extreme(const float *in, size_t count, bool is_least)
 {
-    float_lanes lanes = SPLAT(-INFINITY);
-    float result = -INFINITY;
+    enum { CHAINS = 2, STRIDE = CHAINS * LANES };
+    uint32_t flip = is_least ? 1U << 31 : 0;
+    float_lanes peaks[CHAINS] = {SPLAT(-INFINITY), SPLAT(-INFINITY)};
+    signed_lanes has_nan = {0};
     size_t i = 0;
-    for (; i + LANES <= count; i += LANES)
-        lanes = larger_lanes(*(const float_lanes *)(in + i), lanes);
+    for (; i + STRIDE <= count; i += STRIDE) {
+        for (size_t k = 0; k < CHAINS; k++) {
+            float_lanes x = (float_lanes)(*(const word_lanes *)(in + i + k * LANES) ^ flip);
+            peaks[k] = larger_lanes(x, peaks[k]);
+            has_nan |= x != x; /* NOLINT(misc-redundant-expression) */
+        }
+    }
+    float_lanes all = larger_lanes(peaks[0], peaks[1]);
+    float result = -INFINITY;
     for (; i < count; i++)
-        result = larger(result, in[i]);
+        result = larger(result, is_least ? -in[i] : in[i]);
     for (int lane = 0; lane < LANES; lane++)
-        result = larger(result, lanes[lane]);
-    return result;
+        result = larger(result, has_nan[lane] ? NAN : all[lane]);
+    return is_least ? -result : result;
 }
 
 static double total(const float *in, size_t count)
@@ -139,7 +148,7 @@ static void add_to_totals(const float *restrict in, double *restrict totals, siz
 
 static void softmax(const float *restrict in, bool logarithm, float *restrict out, size_t count)
 {
-    float peak = largest(in, count);
+    float peak = extreme(in, count, false);
     EACH(out[i] = in[i] - peak);
     exp_floats(out, out, count);
     float sum = (float)total(out, count), log_sum = logarithm ? logf(sum) : 0;

@@ -250,6 +250,7 @@ const core_op op_conv = {
     .infer = conv_infer,
     .pack = conv_pack,
     .packed_input = WEIGHTS,
+    .packs_alike = conv_packs_alike,
     .absorb = conv_absorb,
     .run = conv_run,
     .cost = conv_cost,

@@ -18,6 +18,9 @@ typedef struct conv_params {
     const struct conv_ending *ending; /* Only `absorb` sets it. */
 } conv_params;
 
+/* With no more rows, a fully connected layer reads float32 weights where they lie. */
+enum { THIN_LAYER_ROWS = 2 };
+
 /* (x, weights, optional bias), all of one float type. The weights may be unaligned. */
 extern const core_op op_conv;
 

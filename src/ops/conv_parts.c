@@ -87,7 +87,23 @@ filter_layout conv_layout(const op_call *call)
 bool conv_uses_stored_weights(const op_call *call)
 {
     const conv_params *p = call->params;
-    return p->window.rank == 0 && p->groups == 1 && call->inputs[DATA].shape.dims[0] <= 2;
+    return p->window.rank == 0 && p->groups == 1 &&
+           call->inputs[DATA].shape.dims[0] <= THIN_LAYER_ROWS;
+}
+
+bool conv_packs_alike(const op_call *call, const op_call *other)
+{
+    const conv_params *p = call->params, *q = other->params;
+    bool is_alike = p->channels == q->channels && p->groups == q->groups &&
+                    p->weight_zero_point_count == q->weight_zero_point_count &&
+                    call->inputs[DATA].dtype == other->inputs[DATA].dtype &&
+                    conv_layout(call).adjacent_taps == conv_layout(other).adjacent_taps &&
+                    conv_uses_stored_weights(call) == conv_uses_stored_weights(other);
+    for (int axis = 0; axis < p->weight_order.rank && is_alike; axis++)
+        is_alike = p->weight_order.axes[axis] == q->weight_order.axes[axis];
+    for (size_t i = 0; i < p->weight_zero_point_count && is_alike; i++)
+        is_alike = p->weight_zero_points[i] == q->weight_zero_points[i];
+    return is_alike;
 }
 
 nnprobe_status conv_bias_or_zeros(const op_call *call, dtype type, size_t multiple, tensor *out,

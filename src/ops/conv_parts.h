@@ -17,6 +17,7 @@ nnprobe_status conv_infer_as(const op_call *call, dtype type, nnprobe_error *err
 dim conv_cost(const op_call *call);
 /* With so few rows, packing would cost more than the product, and double the weights' memory. */
 bool conv_uses_stored_weights(const op_call *call);
+bool conv_packs_alike(const op_call *call, const op_call *other);
 /* Filled up with zeros to a multiple of `multiple` channels. */
 nnprobe_status conv_bias_or_zeros(const op_call *call, dtype type, size_t multiple, tensor *out,
                                   nnprobe_error *err);

@@ -245,6 +245,7 @@ const core_op op_integer_conv = {
     .infer = integer_conv_infer,
     .pack = integer_conv_pack,
     .packed_input = WEIGHTS,
+    .packs_alike = conv_packs_alike,
     .absorb = integer_conv_absorb,
     .run = integer_conv_run,
     .cost = conv_cost,

@@ -49,6 +49,8 @@ typedef struct core_op {
      * input without data. For a constant this happens once, and the plan keeps the result. */
     nnprobe_status (*pack)(const op_call *call, tensor *out, nnprobe_error *err);
     size_t packed_input;
+    /* With `pack`: whether it would make the same for two calls that agree in that input. */
+    bool (*packs_alike)(const op_call *call, const op_call *other);
     /* Optional. Gives parameters with which `run` also does the work of the operator that alone
      * reads its result, to the same bits; or NULL. Constant operands have their data. */
     const void *(*absorb)(const op_call *call, const struct core_op *next, const op_call *next_call,

@@ -73,18 +73,6 @@ static void fold(binary_function f, dtype type, const wide_number *restrict x, s
     }
 }
 
-/* The least or greatest of some floats, by halving them in the SIMD loop. */
-static float extreme_of(const loops *cpu, binary_function f, const float *x, size_t count)
-{
-    float halves[2][BLOCK / 2], odd = x[0];
-    for (size_t turn = 0; count > 1; count /= 2, turn ^= 1) {
-        odd = (float)binary_of_reals(f, odd, x[count - 1]);
-        cpu->binary(f, &(operand_row){x, x + count / 2, 1, 1, count / 2}, halves[turn]);
-        x = halves[turn];
-    }
-    return (float)binary_of_reals(f, odd, x[0]);
-}
-
 static void accumulate(const loops *cpu, const tensor *x, reduction r, const tensor *totals)
 {
     walk w = {.shape = x->shape};
@@ -100,17 +88,17 @@ static void accumulate(const loops *cpu, const tensor *x, reduction r, const ten
             *real_totals += cpu->total(tensor_at(x, at), w.length);
         else if (adds_floats)
             cpu->add_to_totals(tensor_at(x, at), real_totals, w.length);
-        for (size_t i = 0; !adds_floats && i < w.length; i += BLOCK) {
-            size_t count = min_size(BLOCK, w.length - i);
-            if (picks_floats && step == 0) {
-                float found = extreme_of(cpu, FOLDS[r], tensor_at(x, at + i), count);
-                *real_totals = binary_of_reals(FOLDS[r], *real_totals, found);
-                continue;
+        else if (picks_floats && step == 0)
+            *real_totals =
+                binary_of_reals(FOLDS[r], *real_totals,
+                                cpu->extreme(tensor_at(x, at), w.length, r == REDUCE_MINIMUM));
+        else
+            for (size_t i = 0; i < w.length; i += BLOCK) {
+                size_t count = min_size(BLOCK, w.length - i);
+                convert(cpu, x->dtype, tensor_at(x, at + i), totals->dtype, staged, count);
+                fold(FOLDS[r], x->dtype, staged, count,
+                     tensor_at(totals, (size_t)w.offsets[0] + i * step), step);
             }
-            convert(cpu, x->dtype, tensor_at(x, at + i), totals->dtype, staged, count);
-            fold(FOLDS[r], x->dtype, staged, count,
-                 tensor_at(totals, (size_t)w.offsets[0] + i * step), step);
-        }
     }
 }
 

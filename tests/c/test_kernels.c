@@ -192,6 +192,26 @@ TEST(rescaling_rounds_twice)
     }
 }
 
+TEST(extremes_are_found_at_every_place_and_keep_nan)
+{
+    static const float ODD[] = {-3, INFINITY, NAN};
+    for (size_t count = 1; count <= LONGEST; count++) {
+        float *values = malloc(count * sizeof *values);
+        assert_non_null(values);
+        for (size_t round = 0; round < count * COUNT_OF(ODD); round++) {
+            float odd = ODD[round / count];
+            for (size_t i = 0; i < count; i++)
+                values[i] = i == round % count ? odd : -2;
+            bool is_alone = count == 1 || isnan(odd);
+            assert_near(loops_for_cpu()->extreme(values, count, true),
+                        is_alone ? odd : fminf(odd, -2), 0);
+            assert_near(loops_for_cpu()->extreme(values, count, false),
+                        is_alone ? odd : fmaxf(odd, -2), 0);
+        }
+        free(values);
+    }
+}
+
 TEST(rescaling_is_the_same_in_every_table_at_the_extremes)
 {
     int32_t in[LONGEST], mantissas[LONGEST], exponents[LONGEST], fast[LONGEST], plain[LONGEST];
@@ -420,6 +440,7 @@ int main(void)
         cmocka_unit_test(erf_is_within_a_little_over_one_unit_in_the_last_place),
         cmocka_unit_test(float_totals_are_taken_in_float64),
         cmocka_unit_test(rescaling_rounds_twice),
+        cmocka_unit_test(extremes_are_found_at_every_place_and_keep_nan),
         cmocka_unit_test(rescaling_is_the_same_in_every_table_at_the_extremes),
         cmocka_unit_test(one_pass_quantization_rounds_saturates_and_returns),
         cmocka_unit_test(fixed_point_functions_approach_the_real_ones),

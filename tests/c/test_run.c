@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "dialects/plan.h"
 #include "exec/run.h"
 #include "graph/builder.h"
 #include "resolve/facts.h"
@@ -214,6 +215,41 @@ TEST(threads_share_a_session_while_plans_come_and_go)
     end(&f);
 }
 
+/* Runs y = x * (w - z) on `rows` rows of ones, and gives the plan. */
+static plan *multiply_rows(fixture *f, dim rows, int8_t zero)
+{
+    static const uint8_t ONES[] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+    plan *made;
+    run_reset(f->run);
+    set_elements(f->run, id_of(f, 'x'), DTYPE_UINT8, (shape){2, {rows, 2}}, ONES);
+    set_elements(f->run, id_of(f, 'n'), DTYPE_UINT8, (shape){0}, &(uint8_t){0});
+    if (zero != 0)
+        assert_ok(run_replace(f->run, id_of(f, 'z'), &(tensor){DTYPE_INT8, {0}, &zero}, &err));
+    assert_ok(run_plan(f->run, &f->graph->nodes[0], &made, &err));
+    assert_ok(run_to_end(f->run, &err));
+    for (dim i = 0; i < 2 * rows; i++)
+        assert_int_equal(tensor_integer_at(run_peek(f->run, id_of(f, 'y')), (size_t)i),
+                         (i % 2 ? 20 + 40 : 10 + 30) - 2 * zero);
+    return made;
+}
+
+TEST(plans_for_other_lengths_share_their_packed_weights)
+{
+    fixture f = begin(1, "xn", "y");
+    store(&f, 'w', DTYPE_INT8, (shape){2, {2, 2}}, (int8_t[]){10, 20, 30, 40});
+    store(&f, 'z', DTYPE_INT8, (shape){0}, &(int8_t){0});
+    define(&f, 0, "MatMulInteger", "xwnz", "y");
+    start(&f);
+    plan *first = multiply_rows(&f, 3, 0), *longer = multiply_rows(&f, 5, 0);
+    assert_true(first != longer && plan_kept_bytes(longer, first) < plan_kept_bytes(longer, NULL));
+    plan *shifted = multiply_rows(&f, 5, 3);
+    assert_int_equal(plan_kept_bytes(shifted, longer), plan_kept_bytes(shifted, NULL));
+    plan_release(first);
+    plan_release(longer);
+    plan_release(shifted);
+    end(&f);
+}
+
 TEST(a_long_chain_of_large_constants_folds)
 {
     enum { LENGTH = 50001, ELEMENTS = 100 };
@@ -273,6 +309,7 @@ int main(void)
         cmocka_unit_test(later_nodes_use_what_was_injected),
         cmocka_unit_test(an_injected_float_is_not_rounded_by_an_integer_layer),
         cmocka_unit_test(threads_share_a_session_while_plans_come_and_go),
+        cmocka_unit_test(plans_for_other_lengths_share_their_packed_weights),
         cmocka_unit_test(a_long_chain_of_large_constants_folds),
         cmocka_unit_test(quantization_reaches_integers_through_views),
         cmocka_unit_test(observing_gives_shapes_that_depend_on_data),

@@ -198,12 +198,14 @@ TEST(one_pass_measures_two_arrays_alike_on_any_number_of_threads)
     thread_pool *pool;
     assert_ok(thread_pool_create(3, &pool, &err));
     draw();
-    first[7] = NAN;
+    second[7] = NAN;
     storing job = {second, COUNT, float_array(second), .other = float_array(first)};
     storing_sums alone = store_and_measure(&job, NULL), shared = store_and_measure(&job, pool);
     error_sums plain = error_sums_of(second, first, COUNT, pool);
     assert_memory_equal(&alone, &shared, sizeof alone);
     assert_memory_equal(&alone.other, &plain, sizeof plain);
+    assert_int_equal(alone.stored.mismatches, 0);
+    alone.stored.mismatches = 1; /* As assert_sums counts what is left out. */
     assert_sums(&alone.stored, second, second, COUNT);
     assert_sums(&alone.other, second, first, COUNT);
     thread_pool_destroy(pool);

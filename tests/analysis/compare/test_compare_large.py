@@ -5,7 +5,7 @@ import onnx
 import pytest
 from onnx import numpy_helper
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
-from support.command import nnprobe_json
+from support.command import nnprobe_json, peak_megabytes
 from support.tiny_onnx import Net
 
 WIDTHS = [80, 64, 96, 48]
@@ -64,3 +64,14 @@ def test_a_long_skip_in_a_model_too_large_to_keep_its_activations(tmp_path):
     result = nnprobe_json("compare", *paths, "--samples", "1", status=1)["candidates"][0]
     assert result["culprit"]["tensors"][-1] == "y"
     assert len(result["pairs"]) >= 142
+
+
+def test_skip_connections_do_not_make_pairing_hold_later_blocks(tmp_path):
+    """Each tensor takes 2 MB, and each block has three."""
+    generator = np.random.default_rng(0)
+    net = Net()
+    x = net.input([1, 32768, 16])
+    for _ in range(40):
+        x = net.Add(x, net.Tanh(net.MatMul(x, generator.normal(size=(16, 16)) / 8)))
+    path = net.save(tmp_path / "residual.onnx", x)
+    assert peak_megabytes("compare", path, path, "--samples", 1) < 200

@@ -35,10 +35,14 @@ static double total_of(const double *by_channel, size_t channels)
 /* Where the channels differ from sample to sample, they were no channels. */
 static void add_channels(double *sums, size_t channels, const double *more, size_t their_channels)
 {
-    double mean =
-        channels == their_channels ? 0 : total_of(more, their_channels) / (double)channels;
+    if (channels == their_channels) {
+        for (size_t c = 0; c < channels; c++)
+            sums[c] += more[c];
+        return;
+    }
+    double mean = total_of(more, their_channels) / (double)channels;
     for (size_t c = 0; c < channels; c++)
-        sums[c] += channels == their_channels ? more[c] : mean;
+        sums[c] += mean;
 }
 
 static double ratio(double amount, double allowed)
@@ -64,14 +68,15 @@ static double summed_excess(const residual *r)
 {
     if (r->held.mismatches > 0 || r->misshapen > 0)
         return INFINITY;
-    double largest = 0, excess = r->peak_excess;
+    double largest = 0, excess = r->peak_excess, inner = 0, slack = 0;
     for (size_t c = 0; c < r->channels; c++) {
         largest = max_real(largest, r->inner[c]);
+        inner += r->inner[c];
+        slack += r->slack[c];
         excess = max_real(
             excess, ratio(r->errors[c], SAMPLE_MARGIN * r->slack[c] +
                                             (INNER_MARGIN + SINGLE_DRAW_MARGIN) * r->inner[c]));
     }
-    double inner = residual_inner(r), slack = total_of(r->slack, r->channels);
     double draws = r->channels > 1 ? 1 : sqrt(fmax((double)r->held.count, 1));
     double allowed = slack + INNER_MARGIN * inner + SINGLE_DRAW_MARGIN * largest / draws;
     if (r->channels > 1)
@@ -216,10 +221,13 @@ static bool measure_errors(const results *values, const quantization *const grid
 /* The usual size among channels, which neither a huge nor a dead one moves much. */
 static double typical_of(const double *by_channel, size_t channels)
 {
-    double logarithms = 0, count = 0;
+    double logarithms = 0, count = 0, last = 1, its_logarithm = 0;
     for (size_t c = 0; c < channels; c++) {
         if (by_channel[c] > 0 && isfinite(by_channel[c])) {
-            logarithms += log(by_channel[c]);
+            /* Often all are the same. */
+            its_logarithm = by_channel[c] == last ? its_logarithm : log(by_channel[c]);
+            last = by_channel[c];
+            logarithms += its_logarithm;
             count++;
         }
     }
@@ -266,14 +274,16 @@ nnprobe_status residual_of(const pairing *p, const pair *x, const results *value
                             : IMMATERIAL_IF_REBUILT;
     /* An offset is no part of the signal that an error is immaterial to. */
     double range = out->local.high > out->local.low ? out->local.high - out->local.low : INFINITY;
+    double most = count * square(range);
     double typical = typical_of(energies, out->channels), mean_noise = 0;
     for (size_t c = 0; c < layer->channels; c++)
         mean_noise += layer->variances[c] / (double)layer->channels;
     for (size_t c = 0; c < out->channels; c++) {
-        double rounding = count * steps + relative * fmax(energies[c], typical);
+        double energy = max_real(typical, energies[c]),
+               rounding = count * steps + relative * energy;
         out->result_rounding += rounding;
         out->slack[c] = RESULT_MARGIN * rounding + INNER_MARGIN * x->link.doubt * energies[c] +
-                        immaterial * fmin(fmax(energies[c], typical), count * square(range));
+                        immaterial * (most < energy ? most : energy);
         out->inner[c] =
             count * (layer->channels == out->channels ? layer->variances[c] : mean_noise);
     }

@@ -28,23 +28,29 @@ static void add_errors(const tensor *real, const shake *by, bool is_whole, uint6
                        float *out)
 {
     channel_split split = split_at_axis(&real->shape, by->axis);
-    double mean = 0;
+    double mean = 0, relative = by->relative;
     for (size_t c = 0; c < by->layer.channels; c++)
         mean += by->layer.variances[c] / (double)by->layer.channels;
     const float *in = real->data;
     static const float SIGNS[] = {-1, 1}; /* A branch would be mispredicted half the time. */
     uint64_t signs = 0;
-    for (size_t stretch = 0, i = 0; stretch < split.outer * split.channels; stretch++) {
-        double fixed = by->absolute + (split.channels == by->layer.channels
-                                           ? by->layer.variances[stretch % split.channels]
-                                           : mean);
+    bool goes_by_channel = split.channels == by->layer.channels;
+    if (!goes_by_channel)
+        split = split_at_axis(&real->shape, -1);
+    for (size_t stretch = 0, channel = 0, i = 0; stretch < split.outer * split.channels;
+         stretch++) {
+        double fixed = by->absolute + (goes_by_channel ? by->layer.variances[channel] : mean);
+        float size = sqrtf((float)(TWIN_EXCESS * fixed));
         for (size_t end = i + split.inner; i < end; i++, signs >>= 1) {
             signs = i % 64 ? signs : random_next(state);
-            float size = sqrtf((float)(TWIN_EXCESS * (fixed + by->relative * square(in[i]))));
-            float moved = isfinite(size) ? in[i] + size * SIGNS[signs & 1] : in[i];
-            out[i] = is_whole ? rintf(moved) : moved;
+            if (relative != 0)
+                size = sqrtf((float)(TWIN_EXCESS * (fixed + relative * square(in[i]))));
+            out[i] = isfinite(size) ? in[i] + size * SIGNS[signs & 1] : in[i];
         }
+        channel = channel + 1 < split.channels ? channel + 1 : 0;
     }
+    for (size_t i = 0, count = is_whole ? tensor_count(real) : 0; i < count; i++)
+        out[i] = rintf(out[i]);
 }
 
 static nnprobe_status shaken(const tensor *in, const quantization *q, const shake *by,
