@@ -2,7 +2,7 @@
 
 #include "base/numbers.h"
 
-/* One thread's mixer: mix 0, and every so many of the others. */
+/* One thread's mixer: the bases, and every so many of the others. */
 typedef struct share {
     mixer mixer;
     nnprobe_status status;
@@ -12,23 +12,27 @@ typedef struct share {
 typedef struct sharing {
     const study *study;
     const mix_series *series;
+    size_t total;        /* Of shares. */
+    size_t first, count; /* Those that run now. */
     share *shares;
-    size_t count;
     const sample *sample;
 } sharing;
 
 static size_t mix_of(const sharing *s, size_t which, size_t place)
 {
-    return place == 0 ? 0 : 1 + which + (place - 1) * s->count;
+    size_t bases = s->series->base_count;
+    return place < bases ? place : bases + s->first + which + (place - bases) * s->total;
 }
 
 static nnprobe_status share_create(sharing *s, size_t which, nnprobe_error *err)
 {
     const study *whole = s->study;
     mixer *m = &s->shares[which].mixer;
-    size_t others = (s->series->count - 1 + s->count - 1 - which) / s->count;
-    TRY(mixer_create(&whole->pairing, &whole->binding, others + 1,
+    size_t bases = s->series->base_count;
+    size_t others = (s->series->count - bases + s->total - 1 - s->first - which) / s->total;
+    TRY(mixer_create(&whole->pairing, &whole->binding, bases + others,
                      s->count == 1 ? whole->pool : NULL, m, err));
+    m->base_count = bases;
     if (m->lookouts.count == 0)
         return error_unsupported(err, "no output of %s is paired with one of %s",
                                  whole->sides[CANDIDATE].model->path,
@@ -88,19 +92,40 @@ static nnprobe_status measure(sharing *s, double *sqnr_db, nnprobe_error *err)
     return NNPROBE_OK;
 }
 
+/* A mix holds a few tensors while it waits for the others. Outputs are let go at once. */
+static size_t mixes_affordable(const pairing *p)
+{
+    enum { TENSORS_HELD = 3, LEAST = 32 };
+    const size_t budget = (size_t)1 << 30;
+    const flow *f = p->flows[CANDIDATE];
+    size_t largest = 1;
+    for (size_t i = 0; i < p->pairs.count; i++) {
+        value_id id = pair_tensor(p->pairs.items[i], CANDIDATE);
+        if (!f->values[id].is_output)
+            largest = max_size(largest, shape_count(flow_shape(f, id)));
+    }
+    return max_size(budget / (TENSORS_HELD * sizeof(float)) / largest, LEAST);
+}
+
 nnprobe_status mix_series_measure(const study *s, const mix_series *series, double *sqnr_db,
                                   nnprobe_error *err)
 {
-    /* Each share runs the reference and mix 0 again, which takes about as long as this many mixes.
-     */
+    /* Each share runs the reference and the bases again, which takes about as long as this many
+     * mixes. */
     enum { LEAST_MIXES = 4 };
-    arena a = {0};
+    size_t rounds = parts_of(series->count, mixes_affordable(&s->pairing));
     sharing job = {s, series};
-    job.count = max_size(min_size(thread_pool_size(s->pool), series->count / LEAST_MIXES), 1);
-    TRY_ALLOC(job.shares = ARENA_NEW(&a, share, job.count), err);
-    nnprobe_status status = measure(&job, sqnr_db, err);
-    for (size_t i = 0; i < job.count; i++)
-        mixer_free(&job.shares[i].mixer);
-    arena_free(&a);
+    job.count =
+        max_size(min_size(thread_pool_size(s->pool), series->count / rounds / LEAST_MIXES), 1);
+    job.total = rounds * job.count;
+    nnprobe_status status = NNPROBE_OK;
+    for (; job.first < job.total && status == NNPROBE_OK; job.first += job.count) {
+        arena a = {0};
+        TRY_ALLOC(job.shares = ARENA_NEW(&a, share, job.count), err);
+        status = measure(&job, sqnr_db, err);
+        for (size_t i = 0; i < job.count; i++)
+            mixer_free(&job.shares[i].mixer);
+        arena_free(&a);
+    }
     return status;
 }

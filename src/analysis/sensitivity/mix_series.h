@@ -1,11 +1,11 @@
-/* Many mixes that each differ a little from the first, measured on all threads. */
+/* Many mixes that each differ a little from one of the first, measured on all threads. */
 #ifndef ANALYSIS_SENSITIVITY_MIX_SERIES_H
 #define ANALYSIS_SENSITIVITY_MIX_SERIES_H
 
 #include "analysis/compare/study.h"
 
 typedef struct mix_series {
-    size_t count;
+    size_t count, base_count; /* The bases are those first ones. */
     /* Fills in the zeroed steps of one mix. */
     nnprobe_status (*plan)(void *context, size_t mix, mix_step *steps, nnprobe_error *err);
     void *context;

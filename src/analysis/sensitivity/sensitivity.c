@@ -9,8 +9,7 @@ typedef struct search {
     arena arena;
     const study *study;
     sensitivity *result;
-    bool *chosen;         /* By pair. */
-    double *figures, *kl; /* Room for every layer, and one more. */
+    bool *chosen; /* By pair. */
 } search;
 
 static nnprobe_status list_layers(const study *s, arena *a, sensitivity *out, nnprobe_error *err)
@@ -39,39 +38,56 @@ static void choose_first(search *s, size_t count)
         s->chosen[s->result->layers.items[i].pair] = i < count;
 }
 
-static nnprobe_status plan_mix(void *context, size_t mix, mix_step *steps, nnprobe_error *err)
+static nnprobe_status plan_chosen(void *context, size_t mix, mix_step *steps, nnprobe_error *err)
 {
+    (void)mix;
     const search *s = context;
-    return plan_float_layers(&s->study->pairing, s->chosen,
-                             mix > 0 ? s->result->layers.items[mix - 1].pair : SIZE_MAX, steps,
-                             err);
+    return plan_float_layers(&s->study->pairing, s->chosen, SIZE_MAX, steps, err);
 }
 
-/* Of the chosen layers in float, and then with each of the first `toggled` the other way. */
-static nnprobe_status measure(search *s, size_t toggled, nnprobe_error *err)
+/* With the chosen layers in float. */
+static nnprobe_status measure(search *s, double *sqnr_db, nnprobe_error *err)
 {
-    return mix_series_measure(s->study, &(mix_series){toggled + 1, plan_mix, s, .kl = s->kl},
-                              s->figures, err);
+    return mix_series_measure(s->study, &(mix_series){1, 1, plan_chosen, s}, sqnr_db, err);
+}
+
+/* The bases, and then each of them with one layer after another the other way. */
+enum { NONE_IN_FLOAT, ALL_IN_FLOAT, BASES };
+
+static size_t toggling_mix(const search *s, size_t base, size_t layer)
+{
+    return BASES + base * s->result->layers.count + layer;
+}
+
+/* All layers are chosen. */
+static nnprobe_status plan_toggled(void *context, size_t mix, mix_step *steps, nnprobe_error *err)
+{
+    const search *s = context;
+    size_t count = s->result->layers.count, base = mix < BASES ? mix : (mix - BASES) / count;
+    size_t toggled = mix < BASES ? SIZE_MAX : s->result->layers.items[(mix - BASES) % count].pair;
+    return plan_float_layers(&s->study->pairing, base == ALL_IN_FLOAT ? s->chosen : NULL, toggled,
+                             steps, err);
 }
 
 static nnprobe_status measure_each(search *s, nnprobe_error *err)
 {
     sensitivity *found = s->result;
-    size_t count = found->layers.count;
-    TRY(measure(s, count, err));
-    found->baseline_sqnr_db = s->figures[0];
-    found->baseline_kl = s->kl[0];
-    for (size_t i = 0; i < count; i++) {
-        found->layers.items[i].float_sqnr_db = s->figures[i + 1];
-        found->layers.items[i].float_kl = s->kl[i + 1];
-    }
+    size_t count = found->layers.count, mixes = BASES * (1 + count);
+    double *db = ARENA_NEW(&s->arena, double, mixes), *kl = ARENA_NEW(&s->arena, double, mixes);
+    TRY_ALLOC(db && kl, err);
     choose_first(s, count);
-    TRY(measure(s, count, err));
-    found->all_float_sqnr_db = s->figures[0];
-    found->all_float_kl = s->kl[0];
+    TRY(mix_series_measure(s->study, &(mix_series){mixes, BASES, plan_toggled, s, .kl = kl}, db,
+                           err));
+    found->baseline_sqnr_db = db[NONE_IN_FLOAT];
+    found->baseline_kl = kl[NONE_IN_FLOAT];
+    found->all_float_sqnr_db = db[ALL_IN_FLOAT];
+    found->all_float_kl = kl[ALL_IN_FLOAT];
     for (size_t i = 0; i < count; i++) {
-        found->layers.items[i].alone_sqnr_db = s->figures[i + 1];
-        found->layers.items[i].alone_kl = s->kl[i + 1];
+        sensitive_layer *layer = &found->layers.items[i];
+        layer->float_sqnr_db = db[toggling_mix(s, NONE_IN_FLOAT, i)];
+        layer->float_kl = kl[toggling_mix(s, NONE_IN_FLOAT, i)];
+        layer->alone_sqnr_db = db[toggling_mix(s, ALL_IN_FLOAT, i)];
+        layer->alone_kl = kl[toggling_mix(s, ALL_IN_FLOAT, i)];
     }
     return NNPROBE_OK;
 }
@@ -109,10 +125,11 @@ static nnprobe_status choose_enough(search *s, size_t *count, double *sqnr_db, n
     for (size_t too_few = 0; too_few + 1 < *count;) {
         size_t middle = too_few + (*count - too_few) / 2;
         choose_first(s, middle);
-        TRY(measure(s, 0, err));
-        if (s->figures[0] >= s->result->target_sqnr_db) {
+        double reached;
+        TRY(measure(s, &reached, err));
+        if (reached >= s->result->target_sqnr_db) {
             *count = middle;
-            *sqnr_db = s->figures[0];
+            *sqnr_db = reached;
         } else {
             too_few = middle;
         }
@@ -127,11 +144,12 @@ static nnprobe_status drop_needless(search *s, size_t *count, double *sqnr_db, n
     for (size_t i = *count - 1; i-- > 0;) {
         bool *is_chosen = &s->chosen[s->result->layers.items[i].pair];
         *is_chosen = false;
-        TRY(measure(s, 0, err));
-        *is_chosen = s->figures[0] < s->result->target_sqnr_db;
+        double reached;
+        TRY(measure(s, &reached, err));
+        *is_chosen = reached < s->result->target_sqnr_db;
         if (!*is_chosen) {
             --*count;
-            *sqnr_db = s->figures[0];
+            *sqnr_db = reached;
         }
     }
     return NNPROBE_OK;
@@ -226,9 +244,7 @@ static nnprobe_status run_search(search *s, arena *a, nnprobe_error *err)
 {
     sensitivity *found = s->result;
     s->chosen = ARENA_NEW(&s->arena, bool, s->study->pairing.pairs.count);
-    s->figures = ARENA_NEW(&s->arena, double, found->layers.count + 1);
-    s->kl = ARENA_NEW(&s->arena, double, found->layers.count + 1);
-    TRY_ALLOC(s->chosen && s->figures && s->kl, err);
+    TRY_ALLOC(s->chosen, err);
     TRY(measure_each(s, err));
     double target = found->target_sqnr_db;
     found->chosen_sqnr_db = found->baseline_sqnr_db;

@@ -7,51 +7,22 @@
 #include "analysis/compare/policy.h"
 #include "base/numbers.h"
 
-static bool is_selected(const pairing *p, const pair *x)
-{
-    return p->flows[CANDIDATE]->values[pair_tensor(x, CANDIDATE)].is_selected;
-}
-
-nnprobe_status lookouts_find(const pairing *p, const binding *b, arena *a, lookout_list *out,
-                             nnprobe_error *err)
-{
-    enum { OUTPUT = 1, BEFORE_CHOICE = 2, BY_KL = 4 };
-    uint8_t *marks = ARENA_NEW(a, uint8_t, p->pairs.count);
-    TRY_ALLOC(marks, err);
-    *out = (lookout_list){0};
-    for (const bond *at = b->bonds.items; at && at < b->bonds.items + b->bonds.count; at++) {
-        value_id id = port_flat_value(&b->sides[CANDIDATE], at->ports[CANDIDATE]);
-        const pair *x = id == NO_VALUE || at->is_unknown ? NULL : p->by_candidate[id];
-        if (x)
-            marks[x->index] |= OUTPUT | (ranks_by_kl(bond_kind(b, at)) ? BY_KL : 0);
-    }
-    for (size_t i = p->pairs.count; i-- > 0;) {
-        const pair *x = p->pairs.items[i];
-        for (size_t k = 0; k < pair_source_count(x) && marks[i] && is_selected(p, x); k++)
-            if (x->sources[k])
-                marks[x->sources[k]->index] |= BEFORE_CHOICE;
-        if ((marks[i] & OUTPUT) || (marks[i] && !is_selected(p, x) && !pair_is_discrete(p, x)))
-            TRY_ALLOC(
-                LIST_PUSH(a, out,
-                          ((lookout){x, marks[i] & OUTPUT, is_selected(p, x), marks[i] & BY_KL})),
-                err);
-    }
-    return NNPROBE_OK;
-}
-
 nnprobe_status mixer_create(const pairing *p, const binding *b, size_t mix_count, thread_pool *pool,
                             mixer *out, nnprobe_error *err)
 {
-    *out = (mixer){.mix_count = mix_count};
+    *out = (mixer){.mix_count = mix_count, .base_count = 1};
     arena *a = &out->arena;
     TRY(schedule_create(p, false, a, &out->schedule, err));
     TRY(lookouts_find(p, b, a, &out->lookouts, err));
     out->lookout_of = ARENA_NEW(a, size_t, p->pairs.count);
     out->steps = ARENA_NEW(a, mix_step, mix_count * p->pairs.count);
+    out->makers = ARENA_NEW(a, size_t, mix_count * p->pairs.count);
     out->made = ARENA_NEW(a, tensor, mix_count * p->pairs.count);
     out->sums = ARENA_NEW(a, error_sums, mix_count * out->lookouts.count);
     out->rounded = ARENA_NEW(a, tensor, p->pairs.count);
-    TRY_ALLOC(out->rounded && out->lookout_of && out->steps && out->made && out->sums, err);
+    TRY_ALLOC(out->rounded && out->lookout_of && out->steps && out->makers && out->made &&
+                  out->sums,
+              err);
     memset(out->lookout_of, 0xFF, p->pairs.count * sizeof *out->lookout_of);
     for (size_t i = 0; i < out->lookouts.count; i++)
         out->lookout_of[out->lookouts.items[i].pair->index] = i;
@@ -73,15 +44,42 @@ static tensor *made_by(const mixer *m, size_t mix)
     return m->made + mix * m->schedule.pairing->pairs.count;
 }
 
+static size_t *makers_of(const mixer *m, size_t mix)
+{
+    return m->makers + mix * m->schedule.pairing->pairs.count;
+}
+
 static bool computes_alike(const mixer *m, size_t mix, size_t other, const pair *x)
 {
     const mix_step *a = &mixer_steps(m, mix)[x->index], *b = &mixer_steps(m, other)[x->index];
     for (size_t i = 0; i < pair_source_count(x); i++)
-        if (x->sources[i] && made_by(m, mix)[x->sources[i]->index].data !=
-                                 made_by(m, other)[x->sources[i]->index].data)
+        if (x->sources[i] &&
+            makers_of(m, mix)[x->sources[i]->index] != makers_of(m, other)[x->sources[i]->index])
             return false;
     return a->edits == b->edits && a->grid == b->grid && a->runs_theirs == b->runs_theirs &&
            a->is_unrounded == b->is_unrounded && a->rounds_sources == b->rounds_sources;
+}
+
+/* A mix shares tensors with the bases, and with the mix before it. */
+static size_t find_maker(const mixer *m, size_t mix, const pair *x)
+{
+    for (size_t base = 0; base < min_size(m->base_count, mix); base++)
+        if (computes_alike(m, mix, base, x))
+            return makers_of(m, base)[x->index];
+    return mix > 0 && computes_alike(m, mix, mix - 1, x) ? makers_of(m, mix - 1)[x->index] : mix;
+}
+
+/* Whether the reference's nodes would only make their untouched result again. */
+static bool has_untouched_leaves(const mixer *m, const scene *on)
+{
+    const region *theirs = pair_shadow(on->pair);
+    for (size_t i = 0; i < theirs->leaves.count; i++) {
+        const tensor *untouched = &m->stage.tapes[REFERENCE].held[theirs->leaves.items[i]];
+        if (!untouched->data || untouched->dtype == DTYPE_OPAQUE ||
+            !tensor_equal(untouched, &on->leaves[REFERENCE][i]))
+            return false;
+    }
+    return !theirs->is_reduced;
 }
 
 static bool overflows_half(const tensor *t, const tensor_form *form)
@@ -100,7 +98,7 @@ static nnprobe_status run_theirs(mixer *m, const scene *on, const mix_step *step
     const pair *x = on->pair;
     const tensor *made;
     shape own;
-    if (pair_is_input(x))
+    if (pair_is_input(x) || has_untouched_leaves(m, on))
         TRY(tape_get(&m->stage.tapes[REFERENCE], pair_tensor(x, REFERENCE), &made, err));
     else
         TRY(rig_run(&m->rig, on, REFERENCE, NULL, &made, err));
@@ -229,40 +227,90 @@ static nnprobe_status add_at_lookout(mixer *m, size_t mix, const pair *x, nnprob
     return status;
 }
 
+/* Lets go of the mix's tensors that no pair after `x` reads. With `keeps_shared`, those stay that
+ * a later mix will take. */
+static void release_after(mixer *m, size_t mix, const pair *x, bool keeps_shared)
+{
+    for (size_t k = 0; k <= pair_source_count(x); k++) {
+        const pair *read = k < pair_source_count(x) ? x->sources[k] : x;
+        if (!read || m->schedule.last_reader[read->index] != x->index)
+            continue;
+        bool is_shared = mix + 1 < m->mix_count &&
+                         (mix < m->base_count ||
+                          makers_of(m, mix + 1)[read->index] == makers_of(m, mix)[read->index]);
+        if (!keeps_shared || !is_shared)
+            tensor_release(&made_by(m, mix)[read->index]);
+    }
+}
+
 static nnprobe_status advance(mixer *m, size_t mix, const pair *x, nnprobe_error *err)
 {
     tensor *out = &made_by(m, mix)[x->index];
-    if (mix > 0 && computes_alike(m, mix, 0, x))
-        *out = tensor_share(&made_by(m, 0)[x->index]);
-    else if (mix > 1 && computes_alike(m, mix, mix - 1, x))
-        *out = tensor_share(&made_by(m, mix - 1)[x->index]);
-    else
+    size_t maker = makers_of(m, mix)[x->index];
+    if (maker == mix)
         TRY(compute(m, mix, x, out, err));
-    /* The logits of every mix together would be too large to hold. */
-    if (mix > 1 && m->schedule.last_reader[x->index] == x->index)
-        tensor_release(&made_by(m, mix - 1)[x->index]);
-    return m->lookout_of[x->index] == SIZE_MAX ? NNPROBE_OK : add_at_lookout(m, mix, x, err);
+    else
+        *out = tensor_share(&made_by(m, maker < m->base_count ? maker : mix - 1)[x->index]);
+    if (m->lookout_of[x->index] != SIZE_MAX)
+        TRY(add_at_lookout(m, mix, x, err));
+    release_after(m, mix, x, true);
+    return NNPROBE_OK;
+}
+
+/* A layer and the pairs up to the next. One mix after another goes through all of them, so that
+ * both its tensors and the weights stay in the caches. */
+typedef struct stint {
+    pair *const *pairs;
+    size_t count;
+} stint;
+
+static stint stint_from(const pairing *p, size_t first)
+{
+    enum { LONGEST = 16 };
+    size_t end = first + 1;
+    while (end < min_size(first + LONGEST, p->pairs.count) &&
+           pair_own(p->pairs.items[end])->layer_count == 0)
+        end++;
+    return (stint){p->pairs.items + first, end - first};
+}
+
+static void release_stint(mixer *m, size_t mix, stint s)
+{
+    for (size_t i = 0; i < s.count; i++)
+        release_after(m, mix, s.pairs[i], false);
+}
+
+static nnprobe_status run_stint(mixer *m, stint s, nnprobe_error *err)
+{
+    /* The reference's run keeps pace, so that it holds no more than is needed. */
+    for (size_t i = 0; i < s.count; i++)
+        TRY(tape_get(&m->stage.tapes[REFERENCE], pair_tensor(s.pairs[i], REFERENCE),
+                     &(const tensor *){NULL}, err));
+    for (size_t mix = 0; mix < m->mix_count; mix++) {
+        for (size_t i = 0; i < s.count; i++)
+            TRY(advance(m, mix, s.pairs[i], err));
+        if (mix > m->base_count)
+            release_stint(m, mix - 1, s);
+    }
+    for (size_t base = 0; base < m->base_count; base++)
+        release_stint(m, base, s);
+    for (size_t i = 0; i < s.count; i++)
+        schedule_drop_after(&m->schedule, s.pairs[i], &m->stage);
+    return NNPROBE_OK;
 }
 
 nnprobe_status mixer_add(mixer *m, const sample *s, nnprobe_error *err)
 {
     const pairing *p = m->stage.pairing;
+    for (size_t mix = 0; mix < m->mix_count && m->sample_count == 0; mix++)
+        for (size_t i = 0; i < p->pairs.count; i++)
+            makers_of(m, mix)[i] = find_maker(m, mix, p->pairs.items[i]);
     stage_start(&m->stage, s);
     m->sample_count++;
-    for (size_t i = 0; i < p->pairs.count; i++) {
-        const pair *x = p->pairs.items[i];
-        const tensor *truth;
-        /* The reference's run keeps pace, so that it holds no more than is needed. */
-        TRY(tape_get(&m->stage.tapes[REFERENCE], pair_tensor(x, REFERENCE), &truth, err));
-        for (size_t mix = 0; mix < m->mix_count; mix++)
-            TRY(advance(m, mix, x, err));
-        for (size_t k = 0; k <= pair_source_count(x); k++) {
-            const pair *read = k < pair_source_count(x) ? x->sources[k] : x;
-            for (size_t mix = 0;
-                 read && m->schedule.last_reader[read->index] == i && mix < m->mix_count; mix++)
-                tensor_release(&made_by(m, mix)[read->index]);
-        }
-        schedule_drop_after(&m->schedule, x, &m->stage);
+    for (size_t first = 0; first < p->pairs.count;) {
+        stint next = stint_from(p, first);
+        TRY(run_stint(m, next, err));
+        first += next.count;
     }
     return NNPROBE_OK;
 }

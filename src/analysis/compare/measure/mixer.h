@@ -3,9 +3,9 @@
 #ifndef ANALYSIS_COMPARE_MEASURE_MIXER_H
 #define ANALYSIS_COMPARE_MEASURE_MIXER_H
 
+#include "analysis/compare/measure/lookouts.h"
 #include "analysis/compare/measure/rig.h"
 #include "analysis/compare/measure/schedule.h"
-#include "analysis/compare/outputs/binding.h"
 #include "analysis/outputs/divergence.h"
 
 /* How one mix computes one pair. A zeroed one leaves it to the candidate. A segment that reads what
@@ -19,18 +19,6 @@ typedef struct mix_step {
         rounds_sources; /* Unrounded ones are stored as the candidate would, for this pair alone. */
 } mix_step;
 
-/* A tensor by which mixes are judged: an output, or the last floats before a choice among them,
- * since a choice such as an argmax changes by chance. */
-typedef struct lookout {
-    const pair *pair;
-    bool is_output, is_selected, ranks_by_kl;
-} lookout;
-
-typedef struct lookout_list {
-    lookout *items;
-    size_t count, capacity;
-} lookout_list;
-
 typedef struct mixer {
     arena arena;
     schedule schedule;
@@ -41,14 +29,14 @@ typedef struct mixer {
     size_t *lookout_of;      /* By pair; SIZE_MAX for none. */
     tensor *rounded;         /* Scratch, by pair. */
     size_t mix_count, sample_count;
+    size_t base_count; /* The first mixes, which the others resemble; 1 unless it is set. */
     /* By mix, then by pair or by lookout. */
     mix_step *steps;
+    size_t *makers; /* The first mix that computes the pair in the same way. */
     tensor *made;
     error_sums *sums;
 } mixer;
 
-nnprobe_status lookouts_find(const pairing *p, const binding *b, arena *a, lookout_list *out,
-                             nnprobe_error *err);
 /* The caller frees it even on failure, and fills in the steps before the first sample. */
 nnprobe_status mixer_create(const pairing *p, const binding *b, size_t mix_count, thread_pool *pool,
                             mixer *out, nnprobe_error *err);

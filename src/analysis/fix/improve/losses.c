@@ -123,8 +123,10 @@ nnprobe_status losses_measure(const study *s, const sample_list *fit, arena *a, 
     out->of_tensors = ARENA_NEW(a, double, tensors);
     TRY_ALLOC(sqnr_db && out->of_tensors, err);
     TRY(mix_series_measure(
-        s, &(mix_series){.count = mixes, .plan = plan_mix, .context = &e, .samples = &few}, sqnr_db,
-        err));
+        s,
+        &(mix_series){
+            .count = mixes, .base_count = 1, .plan = plan_mix, .context = &e, .samples = &few},
+        sqnr_db, err));
     for (size_t i = 0; i < tensors; i++)
         out->of_tensors[i] = added_loss(sqnr_db[0], sqnr_db[1 + i]);
     for (size_t i = 0; i < e.layers.count; i++)
