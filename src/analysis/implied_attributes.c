@@ -157,7 +157,9 @@ static bool takes(const node *n, const char *name)
 nnprobe_status add_implied_attributes(const survey *s, const node *n, arena *a,
                                       attribute_list *list, nnprobe_error *err)
 {
-    for (size_t i = 0; i < COUNT_OF(IMPLIED) && s->model->dialect == DIALECT_ONNX; i++) {
+    if (s->model->dialect != DIALECT_ONNX || (n->schema && n->schema->count == 0))
+        return NNPROBE_OK;
+    for (size_t i = 0; i < COUNT_OF(IMPLIED); i++) {
         const char *name = IMPLIED[i].name, *ops = IMPLIED[i].ops;
         if (!takes(n, name) || node_attribute(n, name) ||
             (ops && !words_contain(ops, n->op, strlen(n->op))))

@@ -25,7 +25,7 @@ static nnprobe_status load_leaves(stage *on, const reading *r, size_t probe, sce
     const id_list *leaves = &r->site->region.leaves;
     for (size_t i = 0; i < leaves->count; i++) {
         const reading *input = r->inputs[i];
-        const tensor *given = input ? &input->values[probe] : NULL;
+        const tensor *given = input && input->values ? &input->values[probe] : &(tensor){0};
         if (input && input->cut) {
             TRY(stage_stored(on, input->cut, &s->leaves[CANDIDATE][i], err));
             continue;

@@ -24,7 +24,7 @@ typedef struct reading {
     /* Of a cut: the reading that it was cut from. NULL for an input. */
     struct reading *uncut;
     struct reading **inputs; /* Of an uncut one: by leaf of the site's region. */
-    tensor values[MOST_PROBES];
+    tensor *values;          /* Of an uncut one, by probe; NULL once no path needs them. */
     lineage lineage;
     double cost;
     /* Of a cut that agrees: what to try if the first site that reads it does not. */

@@ -121,7 +121,8 @@ static nnprobe_status take_site(search *s, const path *p, const site *at, arena 
     TRY_ALLOC(out->uncut && inputs && LIST_PUSH(&s->arena, &s->valued, out->uncut), err);
     for (size_t i = 0; i < count; i++)
         inputs[i] = input_of(s, p, at, i);
-    *out->uncut = (reading){at, .inputs = inputs};
+    *out->uncut = (reading){at, .inputs = inputs, .values = calloc(MOST_PROBES, sizeof(tensor))};
+    TRY_ALLOC(out->uncut->values, err);
     TRY(reading_compute(&s->proposer, out->uncut, err));
     TRY(propose(&s->proposer, out->uncut, a, &out->offers, &out->is_settled, err));
     TRY_ALLOC(LIST_PUSH(&s->arena, &s->outcomes, *out), err);
@@ -277,6 +278,13 @@ static void prune(search *s, size_t index, path_list *next)
     qsort(next->items, next->count, sizeof(path), tightest_first);
 }
 
+static void release_values(reading *r)
+{
+    tensors_release(r->values, MOST_PROBES);
+    free(r->values);
+    r->values = NULL;
+}
+
 static void release_unused_values(search *s)
 {
     size_t mark = ++s->proposer.mark, kept = 0;
@@ -289,7 +297,7 @@ static void release_unused_values(search *s)
         if (s->valued.items[i]->mark == mark)
             s->valued.items[kept++] = s->valued.items[i];
         else
-            tensors_release(s->valued.items[i]->values, MOST_PROBES);
+            release_values(s->valued.items[i]);
     }
     s->valued.count = kept;
 }
@@ -493,7 +501,7 @@ nnprobe_status search_pairs(const input_linking *inputs, const binding *outputs,
     nnprobe_status status = scout_create(out, probes, pool, &s.scout, err);
     status = status == NNPROBE_OK ? run_search(&s, inputs, outputs, map, err) : status;
     for (size_t i = 0; i < s.valued.count; i++)
-        tensors_release(s.valued.items[i]->values, MOST_PROBES);
+        release_values(s.valued.items[i]);
     scout_free(&s.scout);
     arena_free(&s.turns[0]);
     arena_free(&s.turns[1]);
