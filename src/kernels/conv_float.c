@@ -5,26 +5,25 @@
 
 #include "kernels/depthwise.h"
 #include "kernels/panel_product.h"
-#include "kernels/parallel.h"
 
 typedef struct depthwise_job {
     const float_conv *conv;
     layer_loops cpu;
 } depthwise_job;
 
-static void depthwise_rows(const void *context, size_t first, size_t end)
+static void depthwise_by_rows(const void *context, size_t plane, const float *padded)
 {
     const depthwise_job *job = context;
     const float_conv *c = job->conv;
     const sliding *s = c->sliding;
     window_row row = sliding_row(s);
-    for (size_t r = first; r < end; r++) {
-        size_t position = r * row.width;
-        size_t channel = position / s->positions % c->groups;
-        job->cpu.depthwise_plane(&row, c->image + sliding_offset(s, position),
-                                 c->weights + channel * s->taps, c->bias[channel], c->bounds,
-                                 c->out + position);
-    }
+    size_t channel = plane % c->groups;
+    float *out = c->out + plane * s->positions;
+    for (size_t z = 0; z < s->axes[DEPTH].output; z++)
+        for (size_t y = 0; y < s->axes[HEIGHT].output; y++, out += row.width)
+            job->cpu.depthwise_plane(&row, padded + sliding_row_offset(s, z, y),
+                                     c->weights + channel * s->taps, c->bias[channel], c->bounds,
+                                     out);
 }
 
 /* Short rows would leave lanes empty. So a small plane is taken as one long row that runs through
@@ -44,7 +43,7 @@ static bool has_small_planes(const sliding *s)
            x->stride == s->axes[HEIGHT].stride && plane_as_row(s) <= SMALL_PLANE;
 }
 
-static void depthwise_planes(const void *context, size_t first, size_t end)
+static void depthwise_as_one_row(const void *context, size_t plane, const float *padded)
 {
     const depthwise_job *job = context;
     const float_conv *c = job->conv;
@@ -53,32 +52,20 @@ static void depthwise_planes(const void *context, size_t first, size_t end)
     window_row row = sliding_row(s);
     row.width = plane_as_row(s);
     float results[SMALL_PLANE];
-    for (size_t plane = first; plane < end; plane++) {
-        size_t channel = plane % c->groups;
-        job->cpu.depthwise_plane(&row, c->image + plane * s->cells, c->weights + channel * s->taps,
-                                 c->bias[channel], c->bounds, results);
-        for (size_t y = 0; y < s->axes[HEIGHT].output; y++)
-            memcpy(c->out + plane * s->positions + y * x->output, results + y * x->padded,
-                   x->output * sizeof *results);
-    }
-}
-
-static void depthwise_channels_first(const float_conv *c, thread_pool *pool)
-{
-    const sliding *s = c->sliding;
-    depthwise_job job = {c, layer_loops_for_cpu()};
-    if (has_small_planes(s))
-        parallel_ranges(pool, s->images, s->positions * s->taps, depthwise_planes, &job);
-    else
-        parallel_ranges(pool, sliding_row_count(s), s->axes[WIDTH].output * s->taps, depthwise_rows,
-                        &job);
+    size_t channel = plane % c->groups;
+    job->cpu.depthwise_plane(&row, padded, c->weights + channel * s->taps, c->bias[channel],
+                             c->bounds, results);
+    loops_for_cpu()->copy_rows(results, x->padded, c->out + plane * s->positions, x->output,
+                               s->axes[HEIGHT].output, x->output);
 }
 
 nnprobe_status conv_float(const float_conv *c, thread_pool *pool, nnprobe_error *err)
 {
     bool is_depthwise = c->inputs == 1 && c->outputs == 1;
     if (is_depthwise && c->channels_first) {
-        depthwise_channels_first(c, pool);
+        planes_visit(c->planes, pool,
+                     has_small_planes(c->sliding) ? depthwise_as_one_row : depthwise_by_rows,
+                     &(depthwise_job){c, layer_loops_for_cpu()});
         return NNPROBE_OK;
     }
     if (is_depthwise)

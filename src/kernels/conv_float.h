@@ -3,17 +3,18 @@
 
 #include "base/thread_pool.h"
 #include "kernels/layer_loops.h"
-#include "kernels/sliding.h"
+#include "kernels/planes.h"
 
 /* Weights are the panels of a panel_product, whose steps go by [input, tap] with channels first and
  * by [tap, input] with channels last. A depthwise convolution's are [channel, tap] and
- * [tap, channel], and with channels last its image is not padded. */
+ * [tap, channel], and its image is not padded. */
 typedef struct float_conv {
     const sliding *sliding;
     bool channels_first;
     size_t batch, groups;
     size_t inputs, outputs; /* Channels per group. */
     const float *image, *weights, *bias;
+    const padded_planes *planes; /* Of a depthwise convolution with channels first. */
     float_bounds bounds;
     float *out;
 } float_conv;

@@ -55,6 +55,9 @@ typedef struct loops {
     void (*center_bytes)(const uint8_t *in, bool is_signed, int zero, int16_t *out, size_t count);
     void (*shift_bytes)(const uint8_t *in, uint8_t shift, uint8_t *out, size_t count); /* Wraps. */
     transpose_loop *transpose_bytes, *transpose_words;
+    /* For rows so short that calling memcpy would take longer. */
+    void (*copy_rows)(const float *in, size_t in_stride, float *out, size_t out_stride, size_t rows,
+                      size_t columns);
 
     /* These two work in place, with one parameter per element. */
     void (*quantize)(float *x, const float *scales, const float *zeros, bool ties_away,

@@ -2,6 +2,7 @@
  * defines LOOPS_NAME and the functions that it writes by hand: exp_floats, tanh_floats, erf_floats,
  * half_to_float, float_to_half, transpose_bytes, transpose_words, quantize_to_bytes and rescale. */
 #include <math.h>
+#include <string.h>
 
 #include "base/numbers.h"
 #include "kernels/lane_math.h"
@@ -35,6 +36,7 @@ const loops LOOPS_NAME = {
     .shift_bytes = shift_bytes,
     .transpose_bytes = transpose_bytes,
     .transpose_words = transpose_words,
+    .copy_rows = copy_rows,
     .quantize = quantize,
     .dequantize = dequantize,
     .rescale = rescale,

@@ -1,5 +1,31 @@
 /* Part of loops_body.h: sliding windows. */
 
+/* The last piece steps back and overlaps the one before. */
+static ALWAYS_INLINE void copy_in_pieces(size_t piece, const float *in, size_t in_stride,
+                                         float *out, size_t out_stride, size_t rows, size_t columns)
+{
+    for (size_t r = 0; r < rows; r++, in += in_stride, out += out_stride) {
+        for (size_t first = 0; first < columns; first += piece) {
+            size_t x = min_size(first, columns - piece);
+            if (piece == LANES)
+                *(word_lanes *)(out + x) = *(const word_lanes *)(in + x);
+            else
+                memcpy(out + x, in + x, piece * sizeof *in);
+        }
+    }
+}
+
+static void copy_rows(const float *in, size_t in_stride, float *out, size_t out_stride, size_t rows,
+                      size_t columns)
+{
+    if (columns >= LANES)
+        copy_in_pieces(LANES, in, in_stride, out, out_stride, rows, columns);
+    else if (columns >= LANES / 2)
+        copy_in_pieces(LANES / 2, in, in_stride, out, out_stride, rows, columns);
+    else
+        copy_in_pieces(1, in, in_stride, out, out_stride, rows, columns);
+}
+
 static inline void keep_larger(const float *restrict in, size_t step, float *restrict out,
                                size_t count)
 {

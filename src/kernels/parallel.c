@@ -2,8 +2,6 @@
 
 #include "base/numbers.h"
 
-enum { WORK_PER_RANGE = 1 << 15 };
-
 typedef struct range_job {
     range_task *task;
     const void *context;

@@ -3,10 +3,13 @@
 
 #include "base/thread_pool.h"
 
+/* About as many elements are worth handing to another thread. */
+enum { WORK_PER_RANGE = 1 << 15 };
+
 typedef void range_task(const void *context, size_t first, size_t end);
 
-/* Covers [0, count) with ranges long enough to be worth waking a thread for. `work` is roughly the
- * number of elements that one index stands for. */
+/* Covers [0, count) with ranges of that much work. `work` is roughly the number of elements that
+ * one index stands for. */
 void parallel_ranges(thread_pool *pool, size_t count, size_t work, range_task *task,
                      const void *context);
 

@@ -90,3 +90,20 @@ void pool_windows(const pooling *p, thread_pool *pool)
     else
         parallel_ranges(pool, s->images * s->positions, work, pool_positions, &job);
 }
+
+static void maximum_of_plane(const void *context, size_t plane, const float *padded)
+{
+    const pooling *p = context;
+    const sliding *s = p->sliding;
+    window_row row = sliding_row(s);
+    float *out = (float *)p->out + plane * s->positions;
+    for (size_t z = 0; z < s->axes[DEPTH].output; z++)
+        for (size_t y = 0; y < s->axes[HEIGHT].output; y++, out += row.width)
+            loops_for_cpu()->window_maximum(&row, padded + sliding_row_offset(s, z, y), out);
+}
+
+void pool_largest_in_planes(const padded_planes *planes, float *out, thread_pool *pool)
+{
+    planes_visit(planes, pool, maximum_of_plane,
+                 &(pooling){.sliding = planes->sliding, .out = out});
+}

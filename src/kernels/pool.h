@@ -2,7 +2,7 @@
 #define KERNELS_POOL_H
 
 #include "base/thread_pool.h"
-#include "kernels/sliding.h"
+#include "kernels/planes.h"
 
 /* The cells along one axis of the padded image that an average counts. */
 typedef struct counted_cells {
@@ -19,5 +19,6 @@ typedef struct pooling {
 } pooling;
 
 void pool_windows(const pooling *p, thread_pool *pool);
+void pool_largest_in_planes(const padded_planes *planes, float *out, thread_pool *pool);
 
 #endif

@@ -45,4 +45,12 @@ static inline size_t sliding_row_count(const sliding *s)
     return s->images * s->axes[DEPTH].output * s->axes[HEIGHT].output;
 }
 
+/* Where the first window of a row of results starts in its image, in elements. */
+static inline size_t sliding_row_offset(const sliding *s, size_t z, size_t y)
+{
+    const sliding_axis *h = &s->axes[HEIGHT];
+    return (z * s->axes[DEPTH].stride * h->padded + y * h->stride) * s->axes[WIDTH].padded *
+           s->channels;
+}
+
 #endif

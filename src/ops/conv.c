@@ -130,22 +130,18 @@ static float_bounds bounds_of(const conv_params *p)
     return p->ending ? p->ending->bounds : NO_BOUNDS;
 }
 
-/* Some neighbouring groups of a layer, or all. */
-typedef struct conv_part {
-    filter_layout filters;
-    tensor x, out; /* Borrowed. */
-    const float *weights, *bias;
-} conv_part;
-
-static nnprobe_status slide_part(const op_call *call, const conv_part *part, nnprobe_error *err)
+static nnprobe_status slide_filters(const op_call *call, const tensor *bias, nnprobe_error *err)
 {
     const conv_params *p = call->params;
-    const tensor *x = &part->x, *out = &part->out;
-    filter_layout f = part->filters;
+    const tensor *x = &call->inputs[DATA], *out = &call->outputs[0];
+    filter_layout f = conv_layout(call);
     padded_image image;
     nnprobe_status status = NNPROBE_OK;
     if (filters_are_depthwise(&f) && order_of(p) == CHANNELS_LAST)
         image = image_without_padding(x, &p->window, &out->shape);
+    else if (filters_are_depthwise(&f))
+        status = padded_planes_make(x, &p->window, &out->shape, 0, thread_pool_size(call->pool),
+                                    &image, err);
     else
         status =
             padded_image_make(x, &p->window, order_of(p), &out->shape, &(float){0}, &image, err);
@@ -156,43 +152,15 @@ static nnprobe_status slide_part(const op_call *call, const conv_part *part, nnp
                        .inputs = f.inputs,
                        .outputs = f.outputs,
                        .image = image.elements.data,
-                       .weights = part->weights,
-                       .bias = part->bias,
+                       .weights = call->packed->data,
+                       .bias = bias->data,
+                       .planes = &image.planes,
                        .bounds = bounds_of(p),
                        .out = out->data};
     if (status == NNPROBE_OK)
         status = conv_float(&conv, call->pool, err);
     padded_image_release(&image);
     return status;
-}
-
-/* With channels first, a depthwise layer does little more than read its padded copy. So that is
- * made for a few channels at a time, and stays in the cache. */
-static nnprobe_status slide_filters(const op_call *call, const tensor *bias, nnprobe_error *err)
-{
-    enum { ELEMENTS_PER_THREAD = 1 << 15 };
-    const conv_part whole = {conv_layout(call), call->inputs[DATA], call->outputs[0],
-                             call->packed->data, bias->data};
-    size_t images = (size_t)whole.x.shape.dims[0], channels = whole.filters.groups;
-    size_t most = ELEMENTS_PER_THREAD * thread_pool_size(call->pool);
-    if (!filters_are_depthwise(&whole.filters) || order_of(call->params) != CHANNELS_FIRST ||
-        tensor_count(&whole.x) <= images * most)
-        return slide_part(call, &whole, err);
-    size_t cells = tensor_count(&whole.x) / images / channels;
-    size_t positions = tensor_count(&whole.out) / images / channels;
-    for (size_t plane = 0, count; plane < images * channels; plane += count) {
-        size_t channel = plane % channels;
-        conv_part part = whole;
-        part.filters.groups = count = min_size(max_size(most / cells, 1), channels - channel);
-        part.x.shape.dims[0] = part.out.shape.dims[0] = 1;
-        part.x.shape.dims[1] = part.out.shape.dims[1] = (dim)count;
-        part.x.data = tensor_at(&whole.x, plane * cells);
-        part.out.data = tensor_at(&whole.out, plane * positions);
-        part.weights += channel * whole.filters.taps;
-        part.bias += channel;
-        TRY(slide_part(call, &part, err));
-    }
-    return NNPROBE_OK;
 }
 
 /* Leaves *is_done false where the definition must be followed instead. */

@@ -80,16 +80,39 @@ sliding sliding_over(const shape *x, const window *w, channel_order order, const
     return s;
 }
 
+static shape padded_shape(const sliding *s, const shape *x, const window *w, channel_order order)
+{
+    shape padded = *x;
+    for (int axis = 0; axis < w->rank; axis++)
+        padded.dims[first_spatial_axis(order) + axis] =
+            (dim)s->axes[SLIDING_AXES - w->rank + axis].padded;
+    return padded;
+}
+
+nnprobe_status padded_planes_make(const tensor *x, const window *w, const shape *result, float fill,
+                                  size_t threads, padded_image *out, nnprobe_error *err)
+{
+    *out = (padded_image){sliding_over(&x->shape, w, CHANNELS_FIRST, result)};
+    const sliding *s = &out->sliding;
+    shape padded = padded_shape(s, &x->shape, w, CHANNELS_FIRST);
+    TRY(shape_check(&padded, err));
+    size_t count = planes_at_once(s, threads);
+    if (!shape_equal(&padded, &x->shape)) {
+        TRY(tensor_new(DTYPE_FLOAT32, &(shape){2, {(dim)count, (dim)s->cells}}, &out->elements,
+                       err));
+        fill_elements(out->elements.data, &fill, sizeof fill, count * s->cells);
+    }
+    out->planes = (padded_planes){s, x->data, out->elements.data, count};
+    return list_taps(out, err);
+}
+
 nnprobe_status padded_image_make(const tensor *x, const window *w, channel_order order,
                                  const shape *result, const void *fill, padded_image *out,
                                  nnprobe_error *err)
 {
     *out = (padded_image){sliding_over(&x->shape, w, order, result)};
     sliding *s = &out->sliding;
-    shape padded = x->shape;
-    for (int axis = 0; axis < w->rank; axis++)
-        padded.dims[first_spatial_axis(order) + axis] =
-            (dim)s->axes[SLIDING_AXES - w->rank + axis].padded;
+    shape padded = padded_shape(s, &x->shape, w, order);
     TRY(shape_check(&padded, err));
     if (shape_equal(&padded, &x->shape)) {
         out->elements = tensor_share(x);

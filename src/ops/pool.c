@@ -37,9 +37,14 @@ static nnprobe_status pool_compute(const op_call *call, dtype original, nnprobe_
     double wide_fill = narrow_fill;
     const void *fill = x->dtype == DTYPE_FLOAT32 ? (const void *)&narrow_fill : &wide_fill;
     padded_image image;
+    bool has_planes = !job.averages && x->dtype == DTYPE_FLOAT32 && p->channels == CHANNELS_FIRST;
     nnprobe_status status =
-        padded_image_make(x, &p->window, p->channels, &out->shape, fill, &image, err);
-    if (status == NNPROBE_OK) {
+        has_planes ? padded_planes_make(x, &p->window, &out->shape, narrow_fill,
+                                        thread_pool_size(call->pool), &image, err)
+                   : padded_image_make(x, &p->window, p->channels, &out->shape, fill, &image, err);
+    if (status == NNPROBE_OK && has_planes) {
+        pool_largest_in_planes(&image.planes, out->data, call->pool);
+    } else if (status == NNPROBE_OK) {
         job.sliding = &image.sliding;
         job.image = image.elements.data;
         for (int i = 0; i < SLIDING_AXES; i++)

@@ -258,7 +258,7 @@ TEST(layers_of_several_blocks_match_their_definitions)
     thread_pool_destroy(pool);
 }
 
-TEST(depthwise_layers_that_are_padded_in_parts_match_their_definitions)
+TEST(planes_that_threads_pad_in_turn_match_their_definitions)
 {
     uint64_t seed = 1;
     geometry g = {.conv = {CHANNELS_FIRST,
@@ -268,7 +268,10 @@ TEST(depthwise_layers_that_are_padded_in_parts_match_their_definitions)
     g.x = random_bytes(&seed, &(shape){4, {2, 41, 45, 37}});
     g.weights = random_bytes(&seed, &(shape){4, {37, 3, 2, 1}});
     g.bias = random_bytes(&seed, &(shape){1, {37}});
-    check_conv(&g, DTYPE_FLOAT32, NULL);
+    thread_pool *pool;
+    assert_ok(thread_pool_create(3, &pool, &err));
+    check_conv(&g, DTYPE_FLOAT32, pool);
+    thread_pool_destroy(pool);
     release_geometry(&g);
 }
 
@@ -347,7 +350,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(windows_match_their_definitions),
         cmocka_unit_test(layers_of_several_blocks_match_their_definitions),
-        cmocka_unit_test(depthwise_layers_that_are_padded_in_parts_match_their_definitions),
+        cmocka_unit_test(planes_that_threads_pad_in_turn_match_their_definitions),
         cmocka_unit_test(dense_layers_take_unaligned_weights_in_either_order),
         cmocka_unit_test(the_largest_integer_sums_are_exact),
         cmocka_unit_test(shapes_are_inferred_with_symbols),
