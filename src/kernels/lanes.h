@@ -15,10 +15,16 @@ enum { LANES = 16 };
 #define PICK_QUADS(a, b, i, j, k, l) SHUFFLE(word_lanes, a, b, QUAD(i), QUAD(j), QUAD(k), QUAD(l))
 #elif defined(NNPROBE_AVX2_KERNEL)
 enum { LANES = 8 };
-#define EVEN_PLACES 0, 2, 4, 6, 9, 11, 13, 15
+/* Moving lanes between the halves of a vector is slow, so that is done once, at the end. */
+#define EVEN_PLACES 0, 2, 9, 11, 4, 6, 13, 15
+#define SETTLED(x) SHUFFLE(signed_lanes, x, x, 0, 1, 4, 5, 2, 3, 6, 7)
 #else
 enum { LANES = 4 };
 #define EVEN_PLACES 0, 2, 5, 7
+#endif
+
+#ifndef SETTLED
+#define SETTLED(x) (x)
 #endif
 
 enum { SHORT_LANES = 2 * LANES };
@@ -43,10 +49,12 @@ typedef int16_t short_lanes LANES_ALIGNED_TO(2);
 #define SHUFFLE(places, a, b, ...) __builtin_shuffle(a, b, (places){__VA_ARGS__})
 #endif
 
-/* The floats at[0], at[step], and so on, for a step of 1 or 2. It reads nothing past the last. */
+/* The floats at[0], at[step], and so on, for a step of 1 or 2. It reads nothing past the last.
+ * They are in an order of their own, which IN_ORDER undoes. */
 #define LOAD_STEPPED(at, step)                                       \
     ((step) == 1 ? *(const float_lanes *)(at)                        \
                  : SHUFFLE(signed_lanes, *(const float_lanes *)(at), \
                            *(const float_lanes *)((at) + LANES - 1), EVEN_PLACES))
+#define IN_ORDER(x, step) ((step) == 1 ? (x) : SETTLED(x))
 
 #endif

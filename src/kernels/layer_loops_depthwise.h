@@ -144,7 +144,7 @@ static ALWAYS_INLINE void depthwise_vectors(size_t count, const window_row *row,
         sums##p += LOAD_STEPPED(tap + step * LANES * (p), step) * weights[t];
 #define STORE(p)     \
     if ((p) < count) \
-        ((float_lanes *)out)[p] = bounded(sums##p, bounds);
+        ((float_lanes *)out)[p] = bounded(IN_ORDER(sums##p, step), bounds);
     EACH_POSITION(DECLARE)
     for (size_t t = 0; t < row->taps; t++) {
         const float *tap = in + row->tap_offsets[t];

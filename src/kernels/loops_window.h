@@ -45,7 +45,7 @@ static ALWAYS_INLINE void maximum_along_row(window_row row, size_t step, const f
             signed_lanes wins = (cells > peaks) | (cells != cells);
             peaks = (float_lanes)((wins & (signed_lanes)cells) | (~wins & (signed_lanes)peaks));
         }
-        *(float_lanes *)(out + x) = peaks;
+        *(float_lanes *)(out + x) = IN_ORDER(peaks, step);
     }
 }
 
