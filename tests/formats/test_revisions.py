@@ -99,6 +99,18 @@ def dense_net():
     return net
 
 
+@pytest.mark.parametrize(("change", "stays"), [("exchange", False), ("clamp", True)])
+def test_a_plan_of_memory_stays_only_with_the_tensors_that_it_was_made_for(change, stays, tmp_path):
+    net = tflite.Builder()
+    x, h = net.input("float32", X.shape), net.tensor("float32", X.shape)
+    net.operator("NEG", [x], [h])
+    net.operator("SUB", [x, h], [net.output("float32", X.shape)], "Sub")
+    net.model.metadata = [schema.MetadataT("OfflineMemoryAllocation", 0)]
+    source, target = tflite.save(net.model, tmp_path / "net.tflite"), tmp_path / "mended.tflite"
+    said = drive(source, target, (change, "t2", 0, 1)).stdout
+    assert len(tflite.load(target).metadata) == stays == ("left out" not in said)
+
+
 def test_signatures_metadata_and_appended_files_follow_the_tensors_that_move(tmp_path):
     model = dense_net().model
     ends = [[schema.TensorMapT(name, index)] for name, index in (("in", 0), ("out", 3))]

@@ -24,6 +24,7 @@ typedef struct tflite_reviser {
     value_id *first_values;  /* By graph: where the original's tensors start. */
     size_t graph;            /* Whose tensors the tables that are being copied speak of. */
     bool has_renumbered;     /* Some tensor or operator has another index than before. */
+    bool has_other_needs;    /* Some tensor takes other room, or is needed at another time. */
 
     bool *is_buffer_used; /* For the original's. */
     LIST_OF(bytes) new_buffers;

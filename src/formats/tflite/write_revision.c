@@ -127,6 +127,12 @@ static bool keeps_attributes(const node *n, const node *origin)
     return keeps;
 }
 
+static bool are_same_ids(const id_list *a, const id_list *b)
+{
+    return a->count == b->count &&
+           (a->count == 0 || memcmp(a->items, b->items, a->count * sizeof *a->items) == 0);
+}
+
 static nnprobe_status add_operator(tflite_reviser *w, const node *n, fb_vector operators,
                                    int32_t code, fb_ref_list *out)
 {
@@ -151,6 +157,8 @@ static nnprobe_status add_operator(tflite_reviser *w, const node *n, fb_vector o
     fb_set_ref(&fields, TFLITE_OPERATOR_OUTPUTS, add_indices(w, &n->outputs));
     fb_push_table(&w->builder, out, &fields);
     w->has_renumbered |= !origin || origin->index != n->index;
+    w->has_other_needs |= origin && !(are_same_ids(&n->inputs, &origin->inputs) &&
+                                      are_same_ids(&n->outputs, &origin->outputs));
     return NNPROBE_OK;
 }
 
@@ -217,6 +225,9 @@ static nnprobe_status set_metadata(tflite_reviser *w, fb_fields *root)
                        "The metadata \"%.*s\" lists tensors or operators that have moved, and is "
                        "left out.",
                        (int)name.size, (const char *)name.data);
+        else if (w->has_other_needs && bytes_equal(name, "OfflineMemoryAllocation"))
+            draft_note(w->draft, "The metadata \"OfflineMemoryAllocation\" plans memory for "
+                                 "tensors that have changed, and is left out.");
         else
             fb_push(&w->builder, &copies, fb_copy_table(&w->copier, entry, field->table));
     }

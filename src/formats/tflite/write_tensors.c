@@ -68,6 +68,12 @@ nnprobe_status tflite_number_tensors(tflite_reviser *w)
         w->tensor_numbers[id] =
             stays ? (int32_t)w->tensor_counts[model_value(m, id)->owner->index]++ : LEFT_OUT;
         w->has_renumbered |= stays == ((size_t)id >= w->original->values.count);
+        if (stays && (size_t)id < w->original->values.count) {
+            const value *now = model_value(m, id), *before = model_value(w->original, id);
+            w->has_other_needs |= now->dtype != before->dtype ||
+                                  !shape_equal(&now->shape, &before->shape) ||
+                                  !now->constant != !before->constant;
+        }
     }
     return w->source.fb->status;
 }
