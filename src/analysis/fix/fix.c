@@ -2,6 +2,7 @@
 
 #include "analysis/fix/improve/improve.h"
 #include "analysis/fix/remedy/remedy.h"
+#include "analysis/survey.h"
 #include "base/numbers.h"
 #include "formats/write.h"
 
@@ -238,18 +239,12 @@ static nnprobe_status assess(fixer *f, const model *m, nnprobe_error *err)
     return NNPROBE_OK;
 }
 
-static nnprobe_status infer(const model *m, session **s, facts *out, nnprobe_error *err)
-{
-    TRY(session_create(m, s, err));
-    return facts_infer(*s, NULL, out, err);
-}
-
-static bool are_scaled_alike(const facts *a, const id_list *ours, const facts *b,
+static bool are_scaled_alike(const survey *a, const id_list *ours, const survey *b,
                              const id_list *theirs)
 {
     for (size_t i = 0; i < min_size(ours->count, theirs->count); i++)
-        if (!quantization_equal(a->values[ours->items[i]].quantization,
-                                b->values[theirs->items[i]].quantization))
+        if (!quantization_equal(survey_value(a, ours->items[i]).quantization,
+                                survey_value(b, theirs->items[i]).quantization))
             return false;
     return true;
 }
@@ -257,21 +252,18 @@ static bool are_scaled_alike(const facts *a, const id_list *ours, const facts *b
 static nnprobe_status note_new_scales(fixer *f, nnprobe_error *err)
 {
     const model *given = f->request->candidate, *written = f->result->written;
-    session *sessions[2] = {0};
-    facts before = {0}, after = {0};
-    nnprobe_status status = infer(given, &sessions[0], &before, err);
-    status = status == NNPROBE_OK ? infer(written, &sessions[1], &after, err) : status;
+    survey before = {0}, after = {0};
+    nnprobe_status status = survey_open(given, NULL, &(string_list){0}, &before, err);
+    if (status == NNPROBE_OK)
+        status = survey_open(written, NULL, &(string_list){0}, &after, err);
     if (status == NNPROBE_OK &&
         !(are_scaled_alike(&before, &given->main->inputs, &after, &written->main->inputs) &&
           are_scaled_alike(&before, &given->main->outputs, &after, &written->main->outputs)))
         status = repair_note(&f->repair, err,
                              "An integer input or output has a new scale and zero point. A program "
                              "that does not read them from the file needs the new ones.");
-    facts_free(&before);
-    facts_free(&after);
-    for (size_t i = 0; i < COUNT_OF(sessions); i++)
-        if (sessions[i])
-            session_destroy(sessions[i]);
+    survey_close(&before);
+    survey_close(&after);
     return status;
 }
 
