@@ -99,7 +99,9 @@ def dense_net():
     return net
 
 
-@pytest.mark.parametrize(("change", "stays"), [("exchange", False), ("clamp", True)])
+@pytest.mark.parametrize(
+    ("change", "stays"), [(("exchange", "t2", 0, 1), False), (("clamp", "t2", 0, 6), True)]
+)
 def test_a_plan_of_memory_stays_only_with_the_tensors_that_it_was_made_for(change, stays, tmp_path):
     net = tflite.Builder()
     x, h = net.input("float32", X.shape), net.tensor("float32", X.shape)
@@ -107,7 +109,7 @@ def test_a_plan_of_memory_stays_only_with_the_tensors_that_it_was_made_for(chang
     net.operator("SUB", [x, h], [net.output("float32", X.shape)], "Sub")
     net.model.metadata = [schema.MetadataT("OfflineMemoryAllocation", 0)]
     source, target = tflite.save(net.model, tmp_path / "net.tflite"), tmp_path / "mended.tflite"
-    said = drive(source, target, (change, "t2", 0, 1)).stdout
+    said = drive(source, target, change).stdout
     assert len(tflite.load(target).metadata) == stays == ("left out" not in said)
 
 
