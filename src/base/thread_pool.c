@@ -35,6 +35,7 @@ struct thread_pool {
     atomic_bool stopping;
     atomic_bool had_shortage; /* On a worker, in the current job. */
 
+    bool is_running;
     thread_task *task;
     void *context;
     size_t count;
@@ -167,13 +168,14 @@ static void start_workers(thread_pool *pool, size_t tasks)
 
 void thread_pool_run(thread_pool *pool, size_t count, thread_task *task, void *context)
 {
-    if (!pool || pool->size == 1 || count <= 1) {
+    if (!pool || pool->size == 1 || count <= 1 || pool->is_running) {
         for (size_t i = 0; i < count; i++)
             task(context, i, 0);
         return;
     }
     start_workers(pool, count);
     int64_t start = clock_nanoseconds();
+    pool->is_running = true;
     pool->task = task;
     pool->context = context;
     pool->count = count;
@@ -186,6 +188,7 @@ void thread_pool_run(thread_pool *pool, size_t count, thread_task *task, void *c
     /* Wait only for threads that took part: a sleeping one can take long to wake. */
     pool->open_job = 0;
     wait_until(pool, &pool->for_end, is_idle, 0);
+    pool->is_running = false;
     if (atomic_exchange(&pool->had_shortage, false))
         shortage_note();
     pool->shared_time += clock_nanoseconds() - start;

@@ -16,8 +16,9 @@ void thread_pool_destroy(thread_pool *pool);
 
 /* A null pool is valid below: it has one thread, the caller. */
 size_t thread_pool_size(const thread_pool *pool);
-/* Calls `task` for each index below `count`, and returns when all have. Not re-entrant.
- * Callers cut work into pieces that ignore the pool's size, so that results do too. */
+/* Calls `task` for each index below `count`, and returns when all have. A call from within a task
+ * runs on that thread alone, as worker 0. Callers cut work into pieces that ignore the pool's size,
+ * so that results do too. */
 void thread_pool_run(thread_pool *pool, size_t count, thread_task *task, void *context);
 /* How long those calls have taken that had tasks for several threads. */
 double thread_pool_shared_seconds(const thread_pool *pool);

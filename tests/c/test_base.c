@@ -133,6 +133,28 @@ static void count_call(void *context, size_t index, size_t worker)
     t->busy[worker]--;
 }
 
+typedef struct nesting {
+    thread_pool *pool;
+    tally inner[WORKERS];
+} nesting;
+
+static void run_inner_job(void *context, size_t index, size_t worker)
+{
+    (void)worker;
+    nesting *n = context;
+    thread_pool_run(n->pool, TASKS, count_call, &n->inner[index]);
+}
+
+TEST(a_task_may_use_the_pool_that_runs_it)
+{
+    nesting n = {0};
+    assert_ok(thread_pool_create(WORKERS, &n.pool, &err));
+    thread_pool_run(n.pool, WORKERS, run_inner_job, &n);
+    for (size_t i = 0; i < (size_t)WORKERS * TASKS; i++)
+        assert_int_equal(n.inner[i / TASKS].calls[i % TASKS], 1);
+    thread_pool_destroy(n.pool);
+}
+
 TEST(the_pool_runs_each_task_once)
 {
     thread_pool *pool;
@@ -187,6 +209,7 @@ int main(void)
         cmocka_unit_test(messages_gain_context_and_stay_one_line),
         cmocka_unit_test(weights_stay_in_the_models_folder),
         cmocka_unit_test(the_pool_runs_each_task_once),
+        cmocka_unit_test(a_task_may_use_the_pool_that_runs_it),
         cmocka_unit_test(a_shortage_on_a_worker_fails_only_that_call),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

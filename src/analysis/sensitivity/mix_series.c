@@ -2,92 +2,53 @@
 
 #include "base/numbers.h"
 
-/* One thread's mixer: the bases, and every so many of the others. */
-typedef struct share {
-    mixer mixer;
-    nnprobe_status status;
-    nnprobe_error err;
-} share;
-
-typedef struct sharing {
+/* One pass over the samples, with the bases and some of the other mixes. */
+typedef struct mix_round {
     const study *study;
     const mix_series *series;
-    size_t total;        /* Of shares. */
-    size_t first, count; /* Those that run now. */
-    share *shares;
-    const sample *sample;
-} sharing;
+    size_t first, count; /* Of those others. */
+    mixer mixer;
+} mix_round;
 
-static size_t mix_of(const sharing *s, size_t which, size_t place)
+static size_t mix_at(const mix_round *r, size_t place)
 {
-    size_t bases = s->series->base_count;
-    return place < bases ? place : bases + s->first + which + (place - bases) * s->total;
+    size_t bases = r->series->base_count;
+    return place < bases ? place : r->first + place - bases;
 }
 
-static nnprobe_status share_create(sharing *s, size_t which, nnprobe_error *err)
+static nnprobe_status prepare(mix_round *r, nnprobe_error *err)
 {
-    const study *whole = s->study;
-    mixer *m = &s->shares[which].mixer;
-    size_t bases = s->series->base_count;
-    size_t others = (s->series->count - bases + s->total - 1 - s->first - which) / s->total;
-    TRY(mixer_create(&whole->pairing, &whole->binding, bases + others,
-                     s->count == 1 ? whole->pool : NULL, m, err));
-    m->base_count = bases;
+    const study *s = r->study;
+    mixer *m = &r->mixer;
+    TRY(mixer_create(&s->pairing, &s->binding, r->series->base_count + r->count, s->pool, m, err));
+    m->base_count = r->series->base_count;
     if (m->lookouts.count == 0)
         return error_unsupported(err, "no output of %s is paired with one of %s",
-                                 whole->sides[CANDIDATE].model->path,
-                                 whole->sides[REFERENCE].model->path);
-    TRY_ALLOC(!s->series->kl || (m->divergences = ARENA_NEW(&m->arena, divergence, m->mix_count)),
+                                 s->sides[CANDIDATE].model->path, s->sides[REFERENCE].model->path);
+    TRY_ALLOC(!r->series->kl || (m->divergences = ARENA_NEW(&m->arena, divergence, m->mix_count)),
               err);
     for (size_t place = 0; place < m->mix_count; place++)
-        TRY(s->series->plan(s->series->context, mix_of(s, which, place), mixer_steps(m, place),
-                            err));
+        TRY(r->series->plan(r->series->context, mix_at(r, place), mixer_steps(m, place), err));
     return NNPROBE_OK;
 }
 
-static void run_share(void *context, size_t index, size_t worker)
+static nnprobe_status measure(mix_round *r, double *sqnr_db, nnprobe_error *err)
 {
-    (void)worker;
-    const sharing *s = context;
-    share *own = &s->shares[index];
-    own->status = mixer_add(&own->mixer, s->sample, &own->err);
-}
-
-static nnprobe_status add_sample(void *context, const sample *next, nnprobe_error *err)
-{
-    sharing *s = context;
-    if (!samples_share_path(s->study->course.probe, next))
-        return NNPROBE_OK;
-    s->sample = next;
-    thread_pool_run(s->count > 1 ? s->study->pool : NULL, s->count, run_share, s);
-    for (size_t i = 0; i < s->count; i++) {
-        if (s->shares[i].status != NNPROBE_OK) {
-            *err = s->shares[i].err;
-            return s->shares[i].status;
-        }
-    }
-    return NNPROBE_OK;
-}
-
-static nnprobe_status measure(sharing *s, double *sqnr_db, nnprobe_error *err)
-{
-    const study *whole = s->study;
-    for (size_t i = 0; i < s->count; i++)
-        TRY(share_create(s, i, err));
-    const sample_list *few = s->series->samples;
+    const study *s = r->study;
+    const sample_list *few = r->series->samples;
+    mixer *m = &r->mixer;
+    TRY(prepare(r, err));
     if (!few)
-        TRY(study_visit_samples(whole, false, add_sample, s, err));
+        TRY(study_run_mixes(s, m, true, err));
     for (size_t i = 0; few && i < few->count; i++) {
-        TRY(add_sample(s, &few->items[i], err));
-        TRY(progress_report(whole->bar, i + 1, few->count, err));
+        if (samples_share_path(s->course.probe, &few->items[i]))
+            TRY(mixer_add(m, &few->items[i], err));
+        TRY(progress_report(s->bar, i + 1, few->count, err));
     }
-    for (size_t i = 0; i < s->count; i++) {
-        const mixer *m = &s->shares[i].mixer;
-        for (size_t place = 0; place < m->mix_count; place++) {
-            sqnr_db[mix_of(s, i, place)] = mixer_sqnr_db(m, place);
-            if (s->series->kl)
-                s->series->kl[mix_of(s, i, place)] = divergence_mean(&m->divergences[place]);
-        }
+    for (size_t place = 0; place < m->mix_count; place++) {
+        sqnr_db[mix_at(r, place)] = mixer_sqnr_db(m, place);
+        if (r->series->kl)
+            r->series->kl[mix_at(r, place)] = divergence_mean(&m->divergences[place]);
     }
     return NNPROBE_OK;
 }
@@ -110,22 +71,14 @@ static size_t mixes_affordable(const pairing *p)
 nnprobe_status mix_series_measure(const study *s, const mix_series *series, double *sqnr_db,
                                   nnprobe_error *err)
 {
-    /* Each share runs the reference and the bases again, which takes about as long as this many
-     * mixes. */
-    enum { LEAST_MIXES = 4 };
-    size_t rounds = parts_of(series->count, mixes_affordable(&s->pairing));
-    sharing job = {s, series};
-    job.count =
-        max_size(min_size(thread_pool_size(s->pool), series->count / rounds / LEAST_MIXES), 1);
-    job.total = rounds * job.count;
+    size_t others = series->count - series->base_count;
+    size_t rounds = parts_of(others, mixes_affordable(&s->pairing));
     nnprobe_status status = NNPROBE_OK;
-    for (; job.first < job.total && status == NNPROBE_OK; job.first += job.count) {
-        arena a = {0};
-        TRY_ALLOC(job.shares = ARENA_NEW(&a, share, job.count), err);
-        status = measure(&job, sqnr_db, err);
-        for (size_t i = 0; i < job.count; i++)
-            mixer_free(&job.shares[i].mixer);
-        arena_free(&a);
+    for (size_t i = 0; i < rounds && status == NNPROBE_OK; i++) {
+        size_t done = others * i / rounds;
+        mix_round r = {s, series, series->base_count + done, others * (i + 1) / rounds - done};
+        status = measure(&r, sqnr_db, err);
+        mixer_free(&r.mixer);
     }
     return status;
 }

@@ -1,63 +1,84 @@
 #include "analysis/compare/measure/mixer.h"
 
-#include <float.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "analysis/compare/outputs/gauge.h"
 #include "analysis/compare/policy.h"
 #include "base/numbers.h"
 
+/* What one mix has at one pair. */
+typedef struct mix_result {
+    size_t maker;   /* The first mix that computes the pair in the same way. Only that one does. */
+    bool is_shared; /* This is the maker of a later mix. */
+    tensor made;
+} mix_result;
+
+/* It is set up when it is first needed. */
+typedef struct mix_desk {
+    rig rig;
+    tensor *given; /* By pair. */
+    nnprobe_status status;
+    nnprobe_error err;
+} mix_desk;
+
 nnprobe_status mixer_create(const pairing *p, const binding *b, size_t mix_count, thread_pool *pool,
                             mixer *out, nnprobe_error *err)
 {
-    *out = (mixer){.mix_count = mix_count, .base_count = 1};
+    *out = (mixer){.pool = pool,
+                   .tape_lock = PTHREAD_MUTEX_INITIALIZER,
+                   .mix_count = mix_count,
+                   .base_count = 1};
     arena *a = &out->arena;
     TRY(schedule_create(p, false, a, &out->schedule, err));
     TRY(lookouts_find(p, b, a, &out->lookouts, err));
     out->lookout_of = ARENA_NEW(a, size_t, p->pairs.count);
     out->steps = ARENA_NEW(a, mix_step, mix_count * p->pairs.count);
-    out->makers = ARENA_NEW(a, size_t, mix_count * p->pairs.count);
-    out->made = ARENA_NEW(a, tensor, mix_count * p->pairs.count);
+    out->results = ARENA_NEW(a, mix_result, mix_count * p->pairs.count);
     out->sums = ARENA_NEW(a, error_sums, mix_count * out->lookouts.count);
-    out->rounded = ARENA_NEW(a, tensor, p->pairs.count);
-    TRY_ALLOC(out->rounded && out->lookout_of && out->steps && out->makers && out->made &&
-                  out->sums,
+    out->desks = ARENA_NEW(a, mix_desk, thread_pool_size(pool) + 1);
+    out->waiting = ARENA_NEW(a, size_t, mix_count);
+    TRY_ALLOC(out->lookout_of && out->steps && out->results && out->sums && out->desks &&
+                  out->waiting,
               err);
     memset(out->lookout_of, 0xFF, p->pairs.count * sizeof *out->lookout_of);
     for (size_t i = 0; i < out->lookouts.count; i++)
         out->lookout_of[out->lookouts.items[i].pair->index] = i;
     TRY(stage_create(p, out->schedule.wanted, pool, &out->stage, err));
-    return rig_create(p, pool, &out->rig, err);
+    for (int which = 0; which < SIDES; which++)
+        out->stage.tapes[which].lock = &out->tape_lock;
+    return NNPROBE_OK;
 }
 
 void mixer_free(mixer *m)
 {
-    if (m->made)
-        tensors_release(m->made, m->mix_count * m->schedule.pairing->pairs.count);
+    for (size_t i = 0; m->results && i < m->mix_count * m->schedule.pairing->pairs.count; i++)
+        tensor_release(&m->results[i].made);
+    for (size_t i = 0; m->desks && i <= thread_pool_size(m->pool); i++) {
+        rig_free(&m->desks[i].rig);
+        free(m->desks[i].given);
+    }
     stage_free(&m->stage);
-    rig_free(&m->rig);
     arena_free(&m->arena);
 }
 
-static tensor *made_by(const mixer *m, size_t mix)
+static mix_result *result_of(const mixer *m, size_t mix, const pair *x)
 {
-    return m->made + mix * m->schedule.pairing->pairs.count;
+    return &m->results[mix * m->schedule.pairing->pairs.count + x->index];
 }
 
-static size_t *makers_of(const mixer *m, size_t mix)
+static const tensor *made_by(const mixer *m, size_t mix, const pair *x)
 {
-    return m->makers + mix * m->schedule.pairing->pairs.count;
+    return &result_of(m, result_of(m, mix, x)->maker, x)->made;
 }
 
 static bool computes_alike(const mixer *m, size_t mix, size_t other, const pair *x)
 {
-    const mix_step *a = &mixer_steps(m, mix)[x->index], *b = &mixer_steps(m, other)[x->index];
     for (size_t i = 0; i < pair_source_count(x); i++)
         if (x->sources[i] &&
-            makers_of(m, mix)[x->sources[i]->index] != makers_of(m, other)[x->sources[i]->index])
+            result_of(m, mix, x->sources[i])->maker != result_of(m, other, x->sources[i])->maker)
             return false;
-    return a->edits == b->edits && a->grid == b->grid && a->runs_theirs == b->runs_theirs &&
-           a->is_unrounded == b->is_unrounded && a->rounds_sources == b->rounds_sources;
+    return mix_steps_equal(&mixer_steps(m, mix)[x->index], &mixer_steps(m, other)[x->index]);
 }
 
 /* A mix shares tensors with the bases, and with the mix before it. */
@@ -65,107 +86,20 @@ static size_t find_maker(const mixer *m, size_t mix, const pair *x)
 {
     for (size_t base = 0; base < min_size(m->base_count, mix); base++)
         if (computes_alike(m, mix, base, x))
-            return makers_of(m, base)[x->index];
-    return mix > 0 && computes_alike(m, mix, mix - 1, x) ? makers_of(m, mix - 1)[x->index] : mix;
+            return result_of(m, base, x)->maker;
+    return mix > 0 && computes_alike(m, mix, mix - 1, x) ? result_of(m, mix - 1, x)->maker : mix;
 }
 
-/* Whether the reference's nodes would only make their untouched result again. */
-static bool has_untouched_leaves(const mixer *m, const scene *on)
-{
-    const region *theirs = pair_shadow(on->pair);
-    for (size_t i = 0; i < theirs->leaves.count; i++) {
-        const tensor *untouched = &m->stage.tapes[REFERENCE].held[theirs->leaves.items[i]];
-        if (!untouched->data || untouched->dtype == DTYPE_OPAQUE ||
-            !tensor_equal(untouched, &on->leaves[REFERENCE][i]))
-            return false;
-    }
-    return !theirs->is_reduced;
-}
-
-static bool overflows_half(const tensor *t, const tensor_form *form)
-{
-    for (size_t i = 0;
-         form->dtype == DTYPE_FLOAT16 && t->dtype == DTYPE_FLOAT32 && i < tensor_count(t); i++)
-        if (fabsf(((const float *)t->data)[i]) > LARGEST_HALF &&
-            fabsf(((const float *)t->data)[i]) < FLT_MAX)
-            return true;
-    return false;
-}
-
-static nnprobe_status run_theirs(mixer *m, const scene *on, const mix_step *step, tensor *out,
-                                 nnprobe_error *err)
-{
-    const pair *x = on->pair;
-    const tensor *made;
-    shape own;
-    if (pair_is_input(x) || has_untouched_leaves(m, on))
-        TRY(tape_get(&m->stage.tapes[REFERENCE], pair_tensor(x, REFERENCE), &made, err));
-    else
-        TRY(rig_run(&m->rig, on, REFERENCE, NULL, &made, err));
-    TRY(stage_own_shape(&m->stage, x, &made->shape, &own, err));
-    tensor_form form = pair_form(m->stage.pairing, x, &own);
-    /* A mended overflow must not come back at the next tensor. */
-    if ((step->grid || step->is_unrounded || overflows_half(made, &form)) &&
-        !pair_is_discrete(m->stage.pairing, x))
-        form = (tensor_form){DTYPE_FLOAT32, NULL, own, step->grid};
-    return pair_to_candidate(m->stage.pairing, x, made, &form, out, err);
-}
-
-/* Loads the scene from what the mix has made, stored as the candidate would. */
-static nnprobe_status load_rounded(mixer *m, size_t mix, const pair *x, bool with_reference,
-                                   scene *out, nnprobe_error *err)
-{
-    nnprobe_status status = NNPROBE_OK;
-    for (size_t i = 0; i < pair_source_count(x) && status == NNPROBE_OK; i++) {
-        const pair *source = x->sources[i];
-        const tensor *made = source ? &made_by(m, mix)[source->index] : NULL;
-        if (made && made->dtype == DTYPE_FLOAT32) {
-            tensor_form form = pair_form(m->stage.pairing, source, &made->shape);
-            status = tensor_take_form(made, NULL, &form, &m->rounded[source->index], err);
-        } else if (made) {
-            m->rounded[source->index] = tensor_share(made);
-        }
-    }
-    if (status == NNPROBE_OK)
-        status = scene_load(&m->stage, x, m->rounded, with_reference, out, err);
-    for (size_t i = 0; i < pair_source_count(x); i++)
-        if (x->sources[i])
-            tensor_release(&m->rounded[x->sources[i]->index]);
-    return status;
-}
-
-/* Leaves *out empty where the mix cannot go on, as when a changed size no longer fits. */
-static nnprobe_status compute(mixer *m, size_t mix, const pair *x, tensor *out, nnprobe_error *err)
+static void find_makers(mixer *m)
 {
     const pairing *p = m->stage.pairing;
-    const mix_step *step = &mixer_steps(m, mix)[x->index];
-    bool is_theirs = step->runs_theirs || step->grid || step->is_unrounded;
-    for (size_t i = 0; i < pair_source_count(x); i++) {
-        const tensor *read = x->sources[i] ? &made_by(m, mix)[x->sources[i]->index] : NULL;
-        if (read && !read->data)
-            return NNPROBE_OK;
-        is_theirs |=
-            read && !step->rounds_sources &&
-            read->dtype !=
-                flow_facts(p->flows[CANDIDATE], pair_tensor(x->sources[i], CANDIDATE))->dtype;
+    for (size_t mix = 0; mix < m->mix_count; mix++) {
+        for (size_t i = 0; i < p->pairs.count; i++) {
+            const pair *x = p->pairs.items[i];
+            size_t maker = result_of(m, mix, x)->maker = find_maker(m, mix, x);
+            result_of(m, maker, x)->is_shared |= maker != mix;
+        }
     }
-    scene on = {x};
-    const tensor *made = NULL;
-    nnprobe_status status = NNPROBE_OK;
-    if (!pair_is_input(x))
-        status = step->rounds_sources
-                     ? load_rounded(m, mix, x, is_theirs, &on, err)
-                     : scene_load(&m->stage, x, made_by(m, mix), is_theirs, &on, err);
-    if (status == NNPROBE_OK && is_theirs)
-        status = run_theirs(m, &on, step, out, err);
-    else if (status == NNPROBE_OK)
-        status = pair_is_input(x) ? stage_stored(&m->stage, x, out, err)
-                                  : rig_run(&m->rig, &on, CANDIDATE, step->edits, &made, err);
-    if (status == NNPROBE_OK && made)
-        *out = tensor_share(made);
-    rig_clear(&m->rig);
-    scene_free(&on);
-    return error_is_no_memory(status, err) ? status : NNPROBE_OK;
 }
 
 static void add_differences(const tensor *expected, const tensor *actual, bool is_discrete,
@@ -202,7 +136,7 @@ static void add_divergence(const tensor *expected, const tensor *actual, diverge
 static nnprobe_status add_at_lookout(mixer *m, size_t mix, const pair *x, nnprobe_error *err)
 {
     const pairing *p = m->stage.pairing;
-    const tensor *made = &made_by(m, mix)[x->index], *truth;
+    const tensor *made = made_by(m, mix, x), *truth;
     tensor real[SIDES] = {0};
     shape own;
     TRY(tape_get(&m->stage.tapes[REFERENCE], pair_tensor(x, REFERENCE), &truth, err));
@@ -227,38 +161,36 @@ static nnprobe_status add_at_lookout(mixer *m, size_t mix, const pair *x, nnprob
     return status;
 }
 
-/* Lets go of the mix's tensors that no pair after `x` reads. With `keeps_shared`, those stay that
- * a later mix will take. */
-static void release_after(mixer *m, size_t mix, const pair *x, bool keeps_shared)
+/* Lets go of the mix's tensors that no pair after `x` reads: the shared ones, or the others. */
+static void release_after(mixer *m, size_t mix, const pair *x, bool shared)
 {
     for (size_t k = 0; k <= pair_source_count(x); k++) {
         const pair *read = k < pair_source_count(x) ? x->sources[k] : x;
-        if (!read || m->schedule.last_reader[read->index] != x->index)
-            continue;
-        bool is_shared = mix + 1 < m->mix_count &&
-                         (mix < m->base_count ||
-                          makers_of(m, mix + 1)[read->index] == makers_of(m, mix)[read->index]);
-        if (!keeps_shared || !is_shared)
-            tensor_release(&made_by(m, mix)[read->index]);
+        if (read && m->schedule.last_reader[read->index] == x->index &&
+            result_of(m, mix, read)->is_shared == shared)
+            tensor_release(&result_of(m, mix, read)->made);
     }
 }
 
-static nnprobe_status advance(mixer *m, size_t mix, const pair *x, nnprobe_error *err)
+static nnprobe_status advance(mixer *m, size_t mix, const pair *x, mix_desk *desk,
+                              nnprobe_error *err)
 {
-    tensor *out = &made_by(m, mix)[x->index];
-    size_t maker = makers_of(m, mix)[x->index];
-    if (maker == mix)
-        TRY(compute(m, mix, x, out, err));
-    else
-        *out = tensor_share(&made_by(m, maker < m->base_count ? maker : mix - 1)[x->index]);
+    mix_result *own = result_of(m, mix, x);
+    if (own->maker == mix) {
+        for (size_t i = 0; i < pair_source_count(x); i++)
+            if (x->sources[i])
+                desk->given[x->sources[i]->index] = *made_by(m, mix, x->sources[i]);
+        TRY(mix_step_run(&mixer_steps(m, mix)[x->index], x, desk->given, &m->stage, &desk->rig,
+                         &own->made, err));
+    }
     if (m->lookout_of[x->index] != SIZE_MAX)
         TRY(add_at_lookout(m, mix, x, err));
-    release_after(m, mix, x, true);
+    release_after(m, mix, x, false);
     return NNPROBE_OK;
 }
 
-/* A layer and the pairs up to the next. One mix after another goes through all of them, so that
- * both its tensors and the weights stay in the caches. */
+/* A layer and the pairs up to the next. Each mix goes through all of them at one go, so that both
+ * its tensors and the weights stay in the caches. */
 typedef struct stint {
     pair *const *pairs;
     size_t count;
@@ -274,37 +206,88 @@ static stint stint_from(const pairing *p, size_t first)
     return (stint){p->pairs.items + first, end - first};
 }
 
-static void release_stint(mixer *m, size_t mix, stint s)
+/* The caller's own desk shares each operator among the threads. */
+static nnprobe_status run_mix(mixer *m, size_t mix, stint s, size_t desk_number, nnprobe_error *err)
 {
+    const pairing *p = m->stage.pairing;
+    mix_desk *desk = &m->desks[desk_number];
+    if (!desk->given) {
+        TRY_ALLOC(desk->given = calloc(p->pairs.count, sizeof *desk->given), err);
+        TRY(rig_create(p, desk_number == thread_pool_size(m->pool) ? m->pool : NULL, &desk->rig,
+                       err));
+    }
     for (size_t i = 0; i < s.count; i++)
-        release_after(m, mix, s.pairs[i], false);
+        TRY(advance(m, mix, s.pairs[i], desk, err));
+    return NNPROBE_OK;
 }
 
+typedef struct stint_job {
+    mixer *mixer;
+    stint stint;
+} stint_job;
+
+static void run_waiting_mix(void *context, size_t index, size_t worker)
+{
+    const stint_job *job = context;
+    mix_desk *desk = &job->mixer->desks[worker];
+    if (desk->status == NNPROBE_OK)
+        desk->status =
+            run_mix(job->mixer, job->mixer->waiting[index], job->stint, worker, &desk->err);
+}
+
+/* With too few mixes for the threads, those share each operator instead. */
+static nnprobe_status run_waiting(mixer *m, size_t count, stint s, nnprobe_error *err)
+{
+    size_t threads = thread_pool_size(m->pool);
+    if (count < max_size(threads / 2, 2)) {
+        for (size_t i = 0; i < count; i++)
+            TRY(run_mix(m, m->waiting[i], s, threads, err));
+        return NNPROBE_OK;
+    }
+    thread_pool_run(m->pool, count, run_waiting_mix, &(stint_job){m, s});
+    for (size_t i = 0; i < threads; i++) {
+        if (m->desks[i].status != NNPROBE_OK) {
+            *err = m->desks[i].err;
+            return m->desks[i].status;
+        }
+    }
+    return NNPROBE_OK;
+}
+
+/* Mixes that make something for later ones run first, and in order. */
 static nnprobe_status run_stint(mixer *m, stint s, nnprobe_error *err)
 {
     /* The reference's run keeps pace, so that it holds no more than is needed. */
     for (size_t i = 0; i < s.count; i++)
         TRY(tape_get(&m->stage.tapes[REFERENCE], pair_tensor(s.pairs[i], REFERENCE),
                      &(const tensor *){NULL}, err));
+    size_t count = 0;
     for (size_t mix = 0; mix < m->mix_count; mix++) {
-        for (size_t i = 0; i < s.count; i++)
-            TRY(advance(m, mix, s.pairs[i], err));
-        if (mix > m->base_count)
-            release_stint(m, mix - 1, s);
+        bool leads = false, has_work = false;
+        for (size_t i = 0; i < s.count; i++) {
+            const mix_result *own = result_of(m, mix, s.pairs[i]);
+            leads |= own->is_shared;
+            has_work |= own->maker == mix || m->lookout_of[s.pairs[i]->index] != SIZE_MAX;
+        }
+        if (leads)
+            TRY(run_mix(m, mix, s, thread_pool_size(m->pool), err));
+        else if (has_work)
+            m->waiting[count++] = mix;
     }
-    for (size_t base = 0; base < m->base_count; base++)
-        release_stint(m, base, s);
-    for (size_t i = 0; i < s.count; i++)
+    TRY(run_waiting(m, count, s, err));
+    for (size_t i = 0; i < s.count; i++) {
+        for (size_t mix = 0; mix < m->mix_count; mix++)
+            release_after(m, mix, s.pairs[i], true);
         schedule_drop_after(&m->schedule, s.pairs[i], &m->stage);
+    }
     return NNPROBE_OK;
 }
 
 nnprobe_status mixer_add(mixer *m, const sample *s, nnprobe_error *err)
 {
     const pairing *p = m->stage.pairing;
-    for (size_t mix = 0; mix < m->mix_count && m->sample_count == 0; mix++)
-        for (size_t i = 0; i < p->pairs.count; i++)
-            makers_of(m, mix)[i] = find_maker(m, mix, p->pairs.items[i]);
+    if (m->sample_count == 0)
+        find_makers(m);
     stage_start(&m->stage, s);
     m->sample_count++;
     for (size_t first = 0; first < p->pairs.count;) {

@@ -4,36 +4,26 @@
 #define ANALYSIS_COMPARE_MEASURE_MIXER_H
 
 #include "analysis/compare/measure/lookouts.h"
-#include "analysis/compare/measure/rig.h"
+#include "analysis/compare/measure/mix_step.h"
 #include "analysis/compare/measure/schedule.h"
 #include "analysis/outputs/divergence.h"
-
-/* How one mix computes one pair. A zeroed one leaves it to the candidate. A segment that reads what
- * the candidate's type does not hold is computed by the reference's nodes too. */
-typedef struct mix_step {
-    const edit_list *edits;   /* For the candidate's nodes; or NULL. */
-    const quantization *grid; /* What the result is rounded to instead; or NULL. */
-    bool runs_theirs;
-    bool is_unrounded; /* The result stays float32. */
-    bool
-        rounds_sources; /* Unrounded ones are stored as the candidate would, for this pair alone. */
-} mix_step;
 
 typedef struct mixer {
     arena arena;
     schedule schedule;
     stage stage;
-    rig rig;
+    thread_pool *pool;
+    pthread_mutex_t tape_lock;
+    struct mix_desk *desks; /* One for each thread, and then the caller's own. */
+    size_t *waiting;        /* Scratch, for mixes. */
     lookout_list lookouts;
     divergence *divergences; /* By mix, for a lookout that ranks by KL; NULL unless it is set. */
     size_t *lookout_of;      /* By pair; SIZE_MAX for none. */
-    tensor *rounded;         /* Scratch, by pair. */
     size_t mix_count, sample_count;
     size_t base_count; /* The first mixes, which the others resemble; 1 unless it is set. */
     /* By mix, then by pair or by lookout. */
     mix_step *steps;
-    size_t *makers; /* The first mix that computes the pair in the same way. */
-    tensor *made;
+    struct mix_result *results;
     error_sums *sums;
 } mixer;
 

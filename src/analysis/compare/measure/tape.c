@@ -58,7 +58,7 @@ void tape_forget_before(tape *t, size_t position)
     }
 }
 
-nnprobe_status tape_get(tape *t, value_id id, const tensor **out, nnprobe_error *err)
+static nnprobe_status run_up_to(tape *t, value_id id, const tensor **out, nnprobe_error *err)
 {
     const flow *f = t->flow;
     const node *next = run_next(t->run);
@@ -80,6 +80,16 @@ nnprobe_status tape_get(tape *t, value_id id, const tensor **out, nnprobe_error 
         keep(t, &next->outputs, id);
     }
     return NNPROBE_OK;
+}
+
+nnprobe_status tape_get(tape *t, value_id id, const tensor **out, nnprobe_error *err)
+{
+    if (t->lock)
+        pthread_mutex_lock(t->lock);
+    nnprobe_status status = run_up_to(t, id, out, err);
+    if (t->lock)
+        pthread_mutex_unlock(t->lock);
+    return status;
 }
 
 void tape_drop(tape *t, value_id id)

@@ -3,6 +3,8 @@
 #ifndef ANALYSIS_COMPARE_MEASURE_TAPE_H
 #define ANALYSIS_COMPARE_MEASURE_TAPE_H
 
+#include <pthread.h>
+
 #include "analysis/outline/flow.h"
 #include "exec/run.h"
 
@@ -13,6 +15,7 @@ typedef struct tape {
     tensor *held;
     const tensor *inputs; /* Borrowed until the next start. */
     bool has_replayed;
+    pthread_mutex_t *lock; /* If it is set, several threads may call tape_get at once. */
 } tape;
 
 /* The caller frees the tape even on failure. */
