@@ -40,6 +40,16 @@ typedef struct rescale_row {
     int32_t input_zero, output_zero, low, high;
 } rescale_row;
 
+enum { NUDGED_AT_ONCE = 64 };
+
+/* Moves each value by the root of factor * (variances[i] + relative * its square), if that is
+ * finite: upward where bit i of `signs` is set. */
+typedef struct nudging {
+    const double *variances;
+    double relative, factor;
+    uint64_t signs;
+} nudging;
+
 /* out[c * out_stride + r] = in[r * in_stride + c]. */
 typedef void transpose_loop(const void *in, size_t in_stride, void *out, size_t out_stride,
                             size_t rows, size_t columns);
@@ -75,6 +85,7 @@ typedef struct loops {
     bool (*binary)(binary_function f, const operand_row *row, float *out);
     bool (*binary_int32)(binary_function f, const operand_row *row, int32_t *out);
     void (*clamp)(const float *in, float low, float high, float *out, size_t count);
+    void (*nudge)(const float *in, const nudging *by, float *out, size_t count);
     void (*softmax)(const float *in, bool logarithm, float *out, size_t count);
     float (*extreme)(const float *in, size_t count, bool is_least); /* It keeps NaN. */
     /* Sums in float64: of all, or of each with its own total. */

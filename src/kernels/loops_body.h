@@ -46,6 +46,7 @@ const loops LOOPS_NAME = {
     .binary = binary,
     .binary_int32 = binary_int32,
     .clamp = clamp,
+    .nudge = nudge,
     .softmax = softmax,
     .extreme = extreme,
     .total = total,

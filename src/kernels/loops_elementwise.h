@@ -5,6 +5,20 @@ static void clamp(const float *in, float low, float high, float *out, size_t cou
     EACH(out[i] = clamp_float(in[i], low, high));
 }
 
+static void nudge(const float *restrict in, const nudging *given, float *restrict out, size_t count)
+{
+    const nudging by = *given;
+    EACH(out[i] = sqrtf((float)(by.factor * (by.variances[i] + by.relative * square(in[i])))));
+    for (size_t first = 0; first < count; first += 32) {
+        uint32_t signs = (uint32_t)(by.signs >> first);
+        for (uint32_t i = 0, length = (uint32_t)min_size(32, count - first); i < length; i++) {
+            float x = in[first + i], size = out[first + i];
+            out[first + i] =
+                size < INFINITY ? x + size * (float)(int32_t)((signs >> i & 1) * 2 - 1) : x;
+        }
+    }
+}
+
 static void sigmoid(const float *restrict in, float *restrict out, size_t count)
 {
     EACH(out[i] = -fabsf(in[i]));
@@ -100,28 +114,31 @@ static bool binary_int32(binary_function f, const operand_row *row, int32_t *res
     }
 }
 
-/* The least is the largest with all signs flipped. */
+/* The least is the largest with all signs flipped. The last lanes overlap those before. */
 static float extreme(const float *in, size_t count, bool is_least)
 {
-    enum { CHAINS = 2, STRIDE = CHAINS * LANES };
-    uint32_t flip = is_least ? 1U << 31 : 0;
-    float_lanes peaks[CHAINS] = {SPLAT(-INFINITY), SPLAT(-INFINITY)};
-    signed_lanes has_nan = {0};
-    size_t i = 0;
-    for (; i + STRIDE <= count; i += STRIDE) {
-        for (size_t k = 0; k < CHAINS; k++) {
-            float_lanes x = (float_lanes)(*(const word_lanes *)(in + i + k * LANES) ^ flip);
-            peaks[k] = larger_lanes(x, peaks[k]);
-            has_nan |= x != x; /* NOLINT(misc-redundant-expression) */
-        }
-    }
-    float_lanes all = larger_lanes(peaks[0], peaks[1]);
     float result = -INFINITY;
-    for (; i < count; i++)
-        result = larger(result, is_least ? -in[i] : in[i]);
-    for (int lane = 0; lane < LANES; lane++)
-        result = larger(result, has_nan[lane] ? NAN : all[lane]);
-    return is_least ? -result : result;
+    if (count < LANES) {
+        for (size_t i = 0; i < count; i++)
+            result = larger(result, is_least ? -in[i] : in[i]);
+        return is_least ? -result : result;
+    }
+    uint32_t flip = is_least ? 1U << 31 : 0;
+    float_lanes peaks = SPLAT(-INFINITY);
+    word_lanes sizes = {
+        0}; /* Only NaN, whose bits are above infinity's, carries into the top one. */
+    for (size_t i = 0; i < count; i += 2 * LANES) {
+        word_lanes a = *(const word_lanes *)(in + min_size(i, count - LANES));
+        word_lanes b = *(const word_lanes *)(in + min_size(i + LANES, count - LANES));
+        peaks = larger_lanes(larger_lanes((float_lanes)(a ^ flip), (float_lanes)(b ^ flip)), peaks);
+        sizes |= ((a & INT32_MAX) + 0x7FFFFF) | ((b & INT32_MAX) + 0x7FFFFF);
+    }
+    uint32_t all_sizes = 0;
+    for (int lane = 0; lane < LANES; lane++) {
+        result = peaks[lane] > result ? peaks[lane] : result;
+        all_sizes |= sizes[lane];
+    }
+    return all_sizes >> 31 ? NAN : is_least ? -result : result;
 }
 
 static double total(const float *in, size_t count)

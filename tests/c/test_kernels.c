@@ -192,6 +192,28 @@ TEST(rescaling_rounds_twice)
     }
 }
 
+TEST(values_are_nudged_by_their_deviation_in_the_direction_of_their_bit)
+{
+    const uint64_t signs = 0x9E3779B97F4A7C15;
+    for (size_t count = 1; count <= NUDGED_AT_ONCE; count += LENGTH_STEP) {
+        float *in = malloc(count * sizeof *in), *out = malloc(count * sizeof *out);
+        double *variances = malloc(count * sizeof *variances);
+        assert_true(in && out && variances);
+        for (size_t i = 0; i < count; i++) {
+            in[i] = i % 9 == 8 ? 1e30F : 3 * (float)i;
+            variances[i] = 4 * square((double)i);
+        }
+        /* Each deviation is 9 * i. */
+        loops_for_cpu()->nudge(in, &(nudging){variances, 5.0 / 9, 9, signs}, out, count);
+        for (size_t i = 0; i < count; i++)
+            assert_near(out[i], i % 9 == 8 ? 1e30F : (signs >> i & 1 ? 12.0 : -6.0) * (double)i,
+                        1e-6);
+        free(in);
+        free(out);
+        free(variances);
+    }
+}
+
 TEST(extremes_are_found_at_every_place_and_keep_nan)
 {
     static const float ODD[] = {-3, INFINITY, NAN};
@@ -440,6 +462,7 @@ int main(void)
         cmocka_unit_test(erf_is_within_a_little_over_one_unit_in_the_last_place),
         cmocka_unit_test(float_totals_are_taken_in_float64),
         cmocka_unit_test(rescaling_rounds_twice),
+        cmocka_unit_test(values_are_nudged_by_their_deviation_in_the_direction_of_their_bit),
         cmocka_unit_test(extremes_are_found_at_every_place_and_keep_nan),
         cmocka_unit_test(rescaling_is_the_same_in_every_table_at_the_extremes),
         cmocka_unit_test(one_pass_quantization_rounds_saturates_and_returns),

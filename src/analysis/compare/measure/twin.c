@@ -9,6 +9,7 @@
 #include "analysis/outline/weights.h"
 #include "base/numbers.h"
 #include "base/random.h"
+#include "kernels/loops.h"
 #include "ops/direct.h"
 
 /* Variances of one element, in real units. */
@@ -28,28 +29,26 @@ static void add_errors(const tensor *real, const shake *by, bool is_whole, uint6
                        float *out)
 {
     channel_split split = split_at_axis(&real->shape, by->axis);
-    double mean = 0, relative = by->relative;
+    double mean = 0, variances[NUDGED_AT_ONCE];
     for (size_t c = 0; c < by->layer.channels; c++)
         mean += by->layer.variances[c] / (double)by->layer.channels;
-    const float *in = real->data;
-    static const float SIGNS[] = {-1, 1}; /* A branch would be mispredicted half the time. */
-    uint64_t signs = 0;
     bool goes_by_channel = split.channels == by->layer.channels;
-    if (!goes_by_channel)
-        split = split_at_axis(&real->shape, -1);
-    for (size_t stretch = 0, channel = 0, i = 0; stretch < split.outer * split.channels;
-         stretch++) {
-        double fixed = by->absolute + (goes_by_channel ? by->layer.variances[channel] : mean);
-        float size = sqrtf((float)(TWIN_EXCESS * fixed));
-        for (size_t end = i + split.inner; i < end; i++, signs >>= 1) {
-            signs = i % 64 ? signs : random_next(state);
-            if (relative != 0)
-                size = sqrtf((float)(TWIN_EXCESS * (fixed + relative * square(in[i]))));
-            out[i] = isfinite(size) ? in[i] + size * SIGNS[signs & 1] : in[i];
+    for (size_t i = 0; i < NUDGED_AT_ONCE; i++)
+        variances[i] = by->absolute + mean;
+    size_t total = tensor_count(real), channel = 0, inner = 0;
+    for (size_t first = 0; first < total; first += NUDGED_AT_ONCE) {
+        size_t count = min_size(NUDGED_AT_ONCE, total - first);
+        for (size_t i = 0; goes_by_channel && i < count; i++) {
+            variances[i] = by->absolute + by->layer.variances[channel];
+            inner = inner + 1 < split.inner ? inner + 1 : 0;
+            if (inner == 0)
+                channel = channel + 1 < split.channels ? channel + 1 : 0;
         }
-        channel = channel + 1 < split.channels ? channel + 1 : 0;
+        loops_for_cpu()->nudge(tensor_at(real, first),
+                               &(nudging){variances, by->relative, TWIN_EXCESS, random_next(state)},
+                               out + first, count);
     }
-    for (size_t i = 0, count = is_whole ? tensor_count(real) : 0; i < count; i++)
+    for (size_t i = 0; is_whole && i < total; i++)
         out[i] = rintf(out[i]);
 }
 

@@ -7,6 +7,8 @@
 #include "base/numbers.h"
 #include "dialects/families.h"
 
+enum { MOST_MEASURED = 4 }; /* Of one list of options. */
+
 typedef struct proposal {
     proposer *w;
     reading *uncut;
@@ -15,6 +17,9 @@ typedef struct proposal {
     arena *scratch;
     reading_list *offers;
     bool is_settled, is_refuted;
+    /* The first cuts that were measured in vain, which a wider search will come upon again. */
+    const pair *failed[MOST_MEASURED];
+    size_t failed_count;
 } proposal;
 
 static const flow *flow_of(const proposal *p, int which)
@@ -185,10 +190,18 @@ static bool has_overflowed(const proposal *p)
     return false;
 }
 
+static bool has_failed(const proposal *p, const option *o)
+{
+    for (size_t i = 0; i < p->failed_count; i++)
+        if (pair_tensor(p->failed[i], REFERENCE) == o->partner &&
+            link_equal(&p->failed[i]->link, &o->link))
+            return true;
+    return false;
+}
+
 /* The first that agrees is offered. A second that is about as good becomes its fallback. */
 static nnprobe_status try_same(proposal *p, const option_list *options, nnprobe_error *err)
 {
-    enum { MOST_MEASURED = 4 };
     reading *best = NULL;
     const option *chosen = NULL;
     double least = INFINITY;
@@ -203,10 +216,15 @@ static nnprobe_status try_same(proposal *p, const option_list *options, nnprobe_
         reading *cut;
         double error;
         measured++;
+        if (has_failed(p, o))
+            continue;
         TRY(make_cut(p, o->partner, &o->link, &cut, err));
         TRY(reading_measure(p->w, cut, &error, err));
-        if (!convinces(o, cut, error))
+        if (!convinces(o, cut, error)) {
+            if (p->failed_count < MOST_MEASURED)
+                p->failed[p->failed_count++] = cut->cut;
             continue;
+        }
         cut->cost = o->is_expected ? 0 : COST_LINK;
         double rank = (error + IMMATERIAL / 1000) * (1 + (o->distance + 4 * !o->is_expected) / 4);
         if (rank >= least) {
