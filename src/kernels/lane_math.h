@@ -127,6 +127,13 @@ static ALWAYS_INLINE signed_lanes byte_lanes(const void *at, bool is_signed)
 #endif
 #endif
 
+static ALWAYS_INLINE word_lanes word_in_lanes(const void *at)
+{
+    uint32_t word;
+    memcpy(&word, at, sizeof word);
+    return word + (word_lanes){0};
+}
+
 static ALWAYS_INLINE float_lanes absolute_lanes(float_lanes x)
 {
     return (float_lanes)((word_lanes)x & INT32_MAX);

@@ -126,6 +126,10 @@ typedef struct winograd_loops {
     bool (*restore_patches)(const patch_sums *in, char *out);
 } winograd_loops;
 
+/* Two products of such weights with unsigned bytes add up within int16. onnxruntime's reduce_range
+ * makes them for that reason. */
+enum { SMALL_WEIGHT = 64 };
+
 typedef struct layer_loops {
     strip_loop *float_strip;
     strip_loop *integer_strip; /* Its int32 sums wrap. */
@@ -133,7 +137,8 @@ typedef struct layer_loops {
      * NULL without an instruction that sums their products exactly. */
     strip_loop *byte_strip;
     bool takes_signed_bytes;
-    bool takes_twins; /* Those three do if a panel is one vector, since a tile is two. */
+    bool needs_small_weights; /* It is exact only for those within SMALL_WEIGHT of 0. */
+    bool takes_twins;         /* Those three do if a panel is one vector, since a tile is two. */
     /* Weights are [tap][channel]. */
     depthwise_loop *depthwise_floats;
     /* From int16 to int32, with an even number of taps and whole panels of channels. Weights are

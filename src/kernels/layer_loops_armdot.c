@@ -9,7 +9,7 @@ static ALWAYS_INLINE word_lanes add_dot_products(word_lanes sums, word_lanes a, 
     return sums;
 }
 
-#define ADD_BYTE_PRODUCTS add_dot_products
+#define ADD_BYTE_PRODUCTS(sums, cell, weights) add_dot_products(sums, word_in_lanes(cell), weights)
 #include "kernels/layer_loops_strip.h"
 
 void layer_loops_use_armdot(layer_loops *table)

@@ -5,8 +5,8 @@ static ALWAYS_INLINE __m256i load(const void *at)
     return _mm256_loadu_si256(at);
 }
 
-/* vpmaddwd is exact, unlike the byte instruction vpmaddubsw, which saturates. Left to itself, GCC
- * starts later products early, and then spills or copies the sums. */
+/* vpmaddwd is exact, unlike the byte instruction vpmaddubsw, which may saturate. Left to itself,
+ * GCC starts later products early, and then spills or copies the sums. */
 static ALWAYS_INLINE word_lanes add_pair_products(word_lanes sums, word_lanes a, word_lanes b)
 {
     word_lanes products;
@@ -15,6 +15,20 @@ static ALWAYS_INLINE word_lanes add_pair_products(word_lanes sums, word_lanes a,
             : "x"(a), "x"(b));
     return sums;
 }
+
+/* The inputs are broadcast anew for each half of a row, since no register is left to keep them. */
+static ALWAYS_INLINE word_lanes add_small_products(word_lanes sums, const char *cell,
+                                                   word_lanes weights)
+{
+    word_lanes products;
+    __asm__(
+        "vpbroadcastd %2, %1\n\tvpmaddubsw %3, %1, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+        : "+x"(sums), "=&x"(products)
+        : "m"(*(const char(*)[CELL_BYTES])cell), "x"(weights), "x"(_mm256_set1_epi16(1)));
+    return sums;
+}
+
+#define ADD_BYTE_PRODUCTS add_small_products
 
 typedef struct rescale_lanes {
     __m256i even_mantissas, odd_mantissas, even_roundings, odd_roundings, shifts;

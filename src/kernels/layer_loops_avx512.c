@@ -55,7 +55,7 @@ void layer_loops_use_avx512(layer_loops *table)
 {
     table->float_strip = float_strip;
     table->integer_strip = integer_strip;
-    table->byte_strip = NULL; /* AVX-VNNI's takes no twins. */
+    table->byte_strip = NULL; /* The narrower ones take no twins. */
     table->takes_twins = true;
     table->depthwise_floats = depthwise_floats;
     table->depthwise_integers = depthwise_integers;

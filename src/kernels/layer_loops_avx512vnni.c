@@ -6,8 +6,9 @@ static ALWAYS_INLINE word_lanes add_pair_products(word_lanes sums, word_lanes a,
     return (word_lanes)_mm512_dpwssd_epi32((__m512i)sums, (__m512i)a, (__m512i)b);
 }
 
-#define ADD_BYTE_PRODUCTS(sums, inputs, weights) \
-    (word_lanes) _mm512_dpbusd_epi32((__m512i)(sums), (__m512i)(inputs), (__m512i)(weights))
+#define ADD_BYTE_PRODUCTS(sums, cell, weights) \
+    (word_lanes)                               \
+        _mm512_dpbusd_epi32((__m512i)(sums), (__m512i)word_in_lanes(cell), (__m512i)(weights))
 
 #include "kernels/layer_loops_depthwise.h"
 #include "kernels/layer_loops_strip.h"
@@ -16,5 +17,6 @@ void layer_loops_use_avx512vnni(layer_loops *table)
 {
     table->integer_strip = integer_strip;
     table->byte_strip = byte_strip;
+    table->needs_small_weights = false;
     table->depthwise_integers = depthwise_integers;
 }

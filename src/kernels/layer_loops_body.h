@@ -36,6 +36,10 @@ static void sums_to_floats(const sum_rows *block, const float *scales, const flo
 const layer_loops LAYER_LOOPS = {
     .float_strip = float_strip,
     .integer_strip = integer_strip,
+#ifdef ADD_BYTE_PRODUCTS
+    .byte_strip = byte_strip,
+    .needs_small_weights = true,
+#endif
     .depthwise_floats = depthwise_floats,
     .depthwise_integers = depthwise_integers,
     .depthwise_plane = depthwise_plane,

@@ -26,15 +26,15 @@ static ALWAYS_INLINE row_sums load_lanes(const char *at, size_t to_right)
                       *(const word_lanes *)at, *(const word_lanes *)(at + to_right)};
 }
 
-static ALWAYS_INLINE word_lanes add_products(cell_kind cells, word_lanes sums, word_lanes inputs,
+static ALWAYS_INLINE word_lanes add_products(cell_kind cells, word_lanes sums, const char *cell,
                                              word_lanes weights)
 {
 #ifdef ADD_BYTE_PRODUCTS
     if (cells == BYTE_CELLS)
-        return ADD_BYTE_PRODUCTS(sums, inputs, weights);
+        return ADD_BYTE_PRODUCTS(sums, cell, weights);
 #endif
     (void)cells;
-    return add_pair_products(sums, inputs, weights);
+    return add_pair_products(sums, word_in_lanes(cell), weights);
 }
 
 static ALWAYS_INLINE row_sums add_cell(cell_kind cells, row_sums sums, const char *cell,
@@ -46,10 +46,8 @@ static ALWAYS_INLINE row_sums add_cell(cell_kind cells, row_sums sums, const cha
         sums.real_right = multiply_add(x, weights.real_right, sums.real_right);
         return sums;
     }
-    uint32_t word;
-    memcpy(&word, cell, sizeof word);
-    sums.left = add_products(cells, sums.left, word + (word_lanes){0}, weights.left);
-    sums.right = add_products(cells, sums.right, word + (word_lanes){0}, weights.right);
+    sums.left = add_products(cells, sums.left, cell, weights.left);
+    sums.right = add_products(cells, sums.right, cell, weights.right);
     return sums;
 }
 

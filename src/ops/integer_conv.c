@@ -67,25 +67,40 @@ static int64_t largest_product(const op_call *call)
     return weight * max_int(farthest_from(INT8_MIN, input), farthest_from(UINT8_MAX, input));
 }
 
-static bool weights_fit_bytes(const op_call *call)
+/* Whether all stored bytes lie within the bounds. */
+static bool lie_within(const tensor *t, int64_t least, int64_t most)
 {
-    const conv_params *p = call->params;
-    dtype type = call->inputs[WEIGHTS].dtype;
-    int64_t least = dtype_max(type) - INT8_MAX, most = dtype_min(type) - INT8_MIN;
-    for (size_t i = 0; i < max_size(p->weight_zero_point_count, 1); i++) {
-        int64_t zero = p->weight_zero_point_count ? p->weight_zero_points[i] : 0;
-        if (zero < least || zero > most)
-            return false;
-    }
-    return true;
+    enum { RUN = 64 }; /* Compilers vectorise a loop of known length. */
+    least = max_int(least, dtype_min(t->dtype));
+    most = min_int(most, dtype_max(t->dtype));
+    if (least > most || (least == dtype_min(t->dtype) && most == dtype_max(t->dtype)))
+        return least <= most;
+    const uint8_t *in = t->data, low = (uint8_t)least, span = (uint8_t)(most - least);
+    size_t i = 0, count = tensor_count(t);
+    uint8_t is_outside = 0;
+    for (; i + RUN <= count && !is_outside; i += RUN)
+        for (size_t k = 0; k < RUN; k++)
+            is_outside |= (uint8_t)(in[i + k] - low) > span;
+    for (; i < count && !is_outside; i++)
+        is_outside |= (uint8_t)(in[i] - low) > span;
+    return !is_outside;
 }
 
-static filter_layout integer_layout(const op_call *call)
+static bool weights_suit_bytes(const op_call *call, const filter_layout *f)
 {
-    filter_layout f = conv_layout(call);
-    f.uses_bytes = layer_loops_for_cpu().byte_strip && sum_type(call) == DTYPE_INT32 &&
-                   !filters_are_depthwise(&f) && weights_fit_bytes(call);
-    return f;
+    const conv_params *p = call->params;
+    const layer_loops cpu = layer_loops_for_cpu();
+    /* Winograd's method gains more than products of small weights do. */
+    if (!cpu.byte_strip || sum_type(call) != DTYPE_INT32 || filters_are_depthwise(f) ||
+        (cpu.needs_small_weights && f->taps == FILTER_TAPS))
+        return false;
+    int64_t least = INT64_MIN, most = INT64_MAX;
+    for (size_t i = 0; i < max_size(p->weight_zero_point_count, 1); i++) {
+        int64_t zero = p->weight_zero_point_count ? p->weight_zero_points[i] : 0;
+        least = max_int(least, zero + (cpu.needs_small_weights ? -SMALL_WEIGHT : INT8_MIN));
+        most = min_int(most, zero + (cpu.needs_small_weights ? SMALL_WEIGHT : INT8_MAX));
+    }
+    return lie_within(&call->inputs[WEIGHTS], least, most);
 }
 
 static void center(const loops *cpu, const tensor *t, size_t first, size_t count, int64_t zero,
@@ -127,7 +142,9 @@ static nnprobe_status pack_filters(const op_call *call, packing *job, tensor *ou
     shape scratch = {2, {(dim)thread_pool_size(call->pool), (dim)(f->taps * f->inputs)}};
     TRY(tensor_transpose(&call->inputs[WEIGHTS], &job->params->weight_order, &job->filters, err));
     TRY(tensor_new(DTYPE_INT16, &scratch, &job->scratch, err));
-    TRY(tensor_new(DTYPE_INT16, &(shape){1, {(dim)packed_filter_size(f)}}, out, err));
+    /* Its type tells the run how the filters are packed. */
+    shape packed = {1, {(dim)packed_filter_size(f) * (f->uses_bytes ? 2 : 1)}};
+    TRY(tensor_new(f->uses_bytes ? DTYPE_INT8 : DTYPE_INT16, &packed, out, err));
     job->packed = out->data;
     if (f->outputs % TILE_COLUMNS != 0 || tensor_count(&job->filters) == 0)
         memset(out->data, 0, tensor_bytes(out));
@@ -138,7 +155,8 @@ static nnprobe_status pack_filters(const op_call *call, packing *job, tensor *ou
 
 static nnprobe_status integer_conv_pack(const op_call *call, tensor *out, nnprobe_error *err)
 {
-    packing job = {call->params, integer_layout(call), loops_for_cpu()};
+    packing job = {call->params, conv_layout(call), loops_for_cpu()};
+    job.layout.uses_bytes = weights_suit_bytes(call, &job.layout);
     nnprobe_status status = pack_filters(call, &job, out, err);
     tensor_release(&job.filters);
     tensor_release(&job.scratch);
@@ -189,7 +207,8 @@ static nnprobe_status integer_conv_compute(const op_call *call, integer_buffers 
     permutation to_last = permutation_move(rank, channel_axis(p->channels, rank), rank - 1);
     shape result = shape_permute(&out->shape, &to_last);
     bool is_last = permutation_keeps_order(&to_last, &out->shape);
-    filter_layout f = integer_layout(call);
+    filter_layout f = conv_layout(call);
+    f.uses_bytes = call->packed->dtype == DTYPE_INT8;
     bool is_direct = is_last || !filters_are_depthwise(&f);
     TRY(center_input(call, &to_last, f.uses_bytes, b, err));
     const void *fill = b->has_bytes ? (void *)&(uint8_t){(uint8_t)b->zero} : &(int16_t){0};

@@ -107,6 +107,8 @@ static void check_strip(int kind, size_t row_count, size_t depth, size_t panels)
     for (size_t k = 0; k < depth; k++)
         offsets[k] = (depth - 1 - k) * CELL_BYTES;
     char *weights = drawn_cells(kind, panels * depth * TILE_COLUMNS), *expected = room(size);
+    if (kind == QUADS && cpu.needs_small_weights)
+        weights = drawn(DTYPE_INT8, panels * depth * STEP_BYTES, -SMALL_WEIGHT, SMALL_WEIGHT);
     char *start = kind == FLOATS ? small_floats(size / CELL_BYTES) : any_words(size / CELL_BYTES);
     if (kind == FLOATS)
         ((float *)start)[0] = NAN, ((float *)(start + size))[-1] = -INFINITY;
@@ -142,7 +144,7 @@ static void check_strip(int kind, size_t row_count, size_t depth, size_t panels)
 TEST(strips_of_every_height_agree)
 {
     const layer_loops cpu = use(1);
-    assert_int_equal(cpu.byte_strip != NULL,
+    assert_int_equal(cpu.byte_strip && !cpu.needs_small_weights,
                      (tested_set & (CPU_AVX_VNNI | CPU_AVX512_VNNI | CPU_ARM_DOT)) != 0);
     for (int kind = FLOATS; kind <= (cpu.byte_strip ? QUADS : PAIRS); kind++)
         for (size_t rows = 1; rows <= MOST_ROWS; rows++)
@@ -270,6 +272,31 @@ TEST(whole_layers_agree)
     thread_pool_destroy(pool);
 }
 
+/* One weight more than the small ones would saturate, wherever it lies. */
+TEST(the_largest_products_of_small_weights_are_exact)
+{
+    enum { DEPTH = 70, OUTPUTS = 3, ZERO = 100 };
+    use(1);
+    for (size_t round = 0; round <= 2 * (size_t)DEPTH * OUTPUTS + 1; round++) {
+        int sign = round % 2 ? 1 : -1;
+        size_t odd_one = round / 2;
+        uint8_t *weights =
+            memset(room(DEPTH * OUTPUTS), ZERO + sign * SMALL_WEIGHT, DEPTH * OUTPUTS);
+        if (odd_one < DEPTH * OUTPUTS)
+            weights[odd_one] = (uint8_t)(ZERO + sign * (SMALL_WEIGHT + 1));
+        conv_params p = {CHANNELS_LAST, {0}, 1, permutation_identity(2), &(int64_t){ZERO}, 1};
+        tensor operands[] = {{DTYPE_UINT8, {2, {1, DEPTH}}, memset(room(DEPTH), 255, DEPTH)},
+                             {DTYPE_UINT8, {2, {OUTPUTS, DEPTH}}, weights}},
+               out;
+        assert_ok(op_apply(&op_integer_conv, &(op_call){&p, operands, 2, &out, 1}, &err));
+        for (size_t o = 0; o < OUTPUTS; o++)
+            assert_int_equal(tensor_integer_at(&out, o),
+                             sign * 255 * (DEPTH * SMALL_WEIGHT + (odd_one / DEPTH == o)));
+        tensor_release(&out);
+        free_all();
+    }
+}
+
 TEST(a_product_without_depth_is_its_bias)
 {
     use(1);
@@ -382,6 +409,7 @@ int main(void)
         cmocka_unit_test(depthwise_loops_of_every_width_agree),
         cmocka_unit_test(sums_become_the_same_bytes),
         cmocka_unit_test(whole_layers_agree),
+        cmocka_unit_test(the_largest_products_of_small_weights_are_exact),
         cmocka_unit_test(a_product_without_depth_is_its_bias),
         cmocka_unit_test(streamed_products_agree),
         cmocka_unit_test(error_sums_of_every_length_agree),
