@@ -34,13 +34,15 @@ static void find_windows(const product_job *job, const block *b, const char **wi
 {
     const panel_product *p = job->product;
     const sliding *s = p->sliding;
-    const sliding_axis *x = &s->axes[WIDTH];
-    size_t step = x->stride * s->channels;
+    /* A run of windows is a row of an image; or, where each has but one, the whole batch. */
+    bool is_dense = s->positions == 1;
+    size_t length = is_dense ? p->batch : s->axes[WIDTH].output;
+    size_t step = is_dense ? p->image_stride : s->axes[WIDTH].stride * s->channels;
     for (size_t done = 0; done < b->positions;) {
         size_t position = b->series * job->positions + b->position + done;
         size_t at = position / s->positions * p->image_stride + b->group * p->group_stride +
                     sliding_offset(s, position % s->positions);
-        size_t end = min_size(done + x->output - position % x->output, b->positions);
+        size_t end = min_size(done + length - position % length, b->positions);
         for (; done < end; done++, at += step)
             windows[done] = (const char *)p->image + at * p->element_size;
     }
