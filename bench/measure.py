@@ -1,6 +1,7 @@
 """Times whole commands, and takes their peak memory."""
 
 import os
+import re
 import statistics
 import subprocess
 import time
@@ -53,6 +54,21 @@ def per_sample(command: Command, count: int) -> Cost:
     """What one more sample costs a command of nnprobe that has `count` of them."""
     first, every = (run_once([*command, "--samples", str(n)]) for n in (1, count))
     return Cost((every.seconds - first.seconds) / (count - 1), every.megabytes)
+
+
+def serial_part(command: Command) -> Cost:
+    """The time that `compare` spends outside the work that its threads share."""
+    start = time.perf_counter()
+    log = subprocess.run(
+        command,
+        capture_output=True,
+        text=True,
+        env=ENVIRONMENT | {"NNPROBE_LOG": "debug"},
+        check=True,
+    ).stderr
+    seconds = time.perf_counter() - start
+    [shared] = re.findall(r"have shared work for ([\d.]+) s", log)
+    return Cost(seconds - float(shared), 0)
 
 
 def private_memory(command: Command) -> Cost:

@@ -24,6 +24,7 @@ from measure import (
     private_memory,
     run_once,
     self_timed,
+    serial_part,
     side_by_side,
 )
 from table import Row
@@ -101,9 +102,15 @@ class Bench:
         ours, theirs, real, quantized = side_by_side(trials, self.repeats)
         work = f"`compare`, MobileNetV2 TFLite, float against int8, {count} samples"
         yield faster(work, ours, "A NumPy loop over LiteRT, keeping all tensors", theirs)
-        passes = count * (real.seconds + 2 * quantized.seconds) / int(self.threads)
-        against = f"The three passes alone, at XNNPACK's speed: {passes:.3g} s"
+        passes = count * 2 * (real.seconds + quantized.seconds) / int(self.threads)
+        against = f"The four passes alone, at XNNPACK's speed: {passes:.3g} s"
         yield Row("", "", against, f"They would be {theirs.seconds / passes:.1f} times as fast")
+
+    def sensitivity(self) -> Rows:
+        plain = self.comparing(*self.files.minilm(), self.files.english_sentences(16))
+        ours, alone = self.wholes([*plain, "--sensitivity"], plain)
+        work = "`compare --sensitivity`, MiniLM, float against int8, 16 sentences"
+        yield within(work, ours, "`compare` alone", alone)
 
     def run_float(self) -> Rows:
         images = self.files.images(RUN_SAMPLES)
@@ -215,6 +222,25 @@ class Bench:
         work = "`compare`, ResNet-18, 16 samples on 16 threads"
         yield Row(work, str(many), f"One thread: {one}", result)
 
+    def serial_share(self) -> Rows:
+        files = self.files
+        for title, *operands in (
+            ("ResNet-18, 32 samples", files.resnet18(), files.resnet18_qdq(), files.images(32)),
+            (
+                "SmolLM2-135M, 128 tokens",
+                files.language_model(),
+                files.language_model_int4(),
+                files.tokens(1),
+            ),
+        ):
+            command = self.comparing(*map(Path, operands))
+            trials = [partial(serial_part, command), partial(run_once, [*command[:-1], "1"])]
+            serial, whole = side_by_side(trials, self.repeats)
+            against = f"All of it on one thread: {whole.seconds:.3g} s"
+            result = f"{serial.seconds / whole.seconds:.1%} of it"
+            work = f"The serial part of `compare`, {title}"
+            yield Row(work, f"{serial.seconds:.2f} s", against, result)
+
     def scaling(self, size: str, small: Path, large: Path) -> Rows:
         for words in (["info"], ["tensors", "--stats"], ["run"], ["compare"]):
             copies = 2 if words == ["compare"] else 1
@@ -234,6 +260,7 @@ class Bench:
 BENCHMARKS: dict[str, Callable[[Bench], Rows]] = {
     "compare-resnet": Bench.compare_resnet,
     "compare-mobilenet": Bench.compare_mobilenet,
+    "sensitivity": Bench.sensitivity,
     "run-float": Bench.run_float,
     "run-int8": Bench.run_int8,
     "info-nodes": Bench.info_nodes,
@@ -244,6 +271,7 @@ BENCHMARKS: dict[str, Callable[[Bench], Rows]] = {
     "checkpoint": Bench.checkpoint,
     "scaling-samples": Bench.scaling_samples,
     "scaling-threads": Bench.scaling_threads,
+    "serial-share": Bench.serial_share,
     "scaling-nodes": Bench.scaling_nodes,
     "scaling-weights": Bench.scaling_weights,
 }

@@ -12,6 +12,7 @@ import numpy as np
 import onnx
 import safetensors
 from ai_edge_litert._pywrap_tensorflow_lite_calibration_wrapper import CalibrationWrapper
+from faults.samples import SENTENCES
 from huggingface_hub import hf_hub_download
 from model_mobilenet import OnnxMobileNet, TfliteMobileNet
 from model_resnet import ResNet18
@@ -20,6 +21,7 @@ from onnx_graph import Floats, OnnxGraph
 from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 from peer_qdq_loss_debug import SampleReader
+from tokenizers import Tokenizer
 
 IMAGE_SIDE = 224
 ENCODER = "Xenova/all-MiniLM-L6-v2"
@@ -157,6 +159,18 @@ class Workloads:
             np.savez(path, input_ids=ids, attention_mask=0 * ids + 1, token_type_ids=0 * ids)
 
         return self.cached(f"sentences_{count}.npz", write)
+
+    def english_sentences(self, count: int) -> Path:
+        """Padded to the longest."""
+
+        def write(path: Path) -> None:
+            tokenizer = Tokenizer.from_file(hf_hub_download(ENCODER, "tokenizer.json"))
+            tokenizer.enable_padding()
+            rows = tokenizer.encode_batch(SENTENCES[:count])
+            ids, mask = np.array([r.ids for r in rows]), np.array([r.attention_mask for r in rows])
+            np.savez(path, input_ids=ids, attention_mask=mask, token_type_ids=0 * ids)
+
+        return self.cached(f"english_{count}.npz", write)
 
     def large_checkpoint(self) -> Path:
         return self.cached("llama_1b", model_checkpoint.write_checkpoint)
