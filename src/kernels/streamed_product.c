@@ -12,7 +12,9 @@ enum {
     /* Their inputs stay in the second cache while all of a tile's panels pass over them. */
     BLOCK_ROWS = 16 * TILE_ROWS,
     /* With no more rows than this, packing would cost more than the product. */
-    THIN_ROWS = 2
+    THIN_ROWS = 2,
+    /* Bounds the scratch memory. Unpacking again for so many rows costs next to nothing. */
+    MOST_ROWS = 12 * BLOCK_ROWS
 };
 
 typedef struct streamed_job {
@@ -147,7 +149,7 @@ static void run_slabs(streamed_job *job, thread_task *task, thread_pool *pool)
 {
     const streamed_product *p = job->product;
     size_t slab = p->forget ? p->slab : p->outputs;
-    for (; job->first_output < p->outputs; job->first_output += slab) {
+    for (job->first_output = 0; job->first_output < p->outputs; job->first_output += slab) {
         size_t count = min_size(slab, p->outputs - job->first_output);
         thread_pool_run(pool, parts_of(count, STREAMED_OUTPUTS), task, job);
         if (p->forget)
@@ -155,25 +157,39 @@ static void run_slabs(streamed_job *job, thread_task *task, thread_pool *pool)
     }
 }
 
+static nnprobe_status multiply_in_tiles(streamed_job *job, thread_pool *pool, nnprobe_error *err)
+{
+    const streamed_product *whole = job->product;
+    size_t inputs = round_up(whole->inputs, STREAMED_INPUTS);
+    size_t rows = min_size(whole->rows, MOST_ROWS);
+    job->scratch_size = PANELS * (PANEL_SIZE + rows * TILE_COLUMNS);
+    job->stretches = aligned_alloc(
+        STEP_BYTES, (rows * inputs + thread_pool_size(pool) * job->scratch_size) * sizeof(float));
+    TRY_ALLOC(job->stretches, err);
+    job->scratch = job->stretches + rows * inputs;
+    for (size_t i = 0; i < STREAMED_INPUTS; i++)
+        job->offsets[i] = i * sizeof(float);
+    for (size_t first = 0; first < whole->rows; first += rows) {
+        streamed_product part = *whole;
+        part.rows = min_size(rows, whole->rows - first);
+        part.in += first * whole->inputs;
+        part.out += first * whole->outputs;
+        job->product = &part;
+        thread_pool_run(pool, inputs / STREAMED_INPUTS, gather_stretch, job);
+        run_slabs(job, multiply_tiles, pool);
+    }
+    job->product = whole;
+    free(job->stretches);
+    return NNPROBE_OK;
+}
+
 nnprobe_status multiply_streamed(const streamed_product *p, thread_pool *pool, nnprobe_error *err)
 {
     streamed_job job = {p, layer_loops_for_cpu(), loops_for_cpu()->transpose_words};
     if (p->rows == 0)
         return NNPROBE_OK;
-    if (p->rows <= THIN_ROWS && !p->has_inputs_first) {
-        run_slabs(&job, multiply_thin, pool);
-        return NNPROBE_OK;
-    }
-    size_t inputs = round_up(p->inputs, STREAMED_INPUTS);
-    job.scratch_size = PANELS * (PANEL_SIZE + p->rows * TILE_COLUMNS);
-    job.stretches = aligned_alloc(
-        STEP_BYTES, (p->rows * inputs + thread_pool_size(pool) * job.scratch_size) * sizeof(float));
-    TRY_ALLOC(job.stretches, err);
-    job.scratch = job.stretches + p->rows * inputs;
-    for (size_t i = 0; i < STREAMED_INPUTS; i++)
-        job.offsets[i] = i * sizeof(float);
-    thread_pool_run(pool, inputs / STREAMED_INPUTS, gather_stretch, &job);
-    run_slabs(&job, multiply_tiles, pool);
-    free(job.stretches);
+    if (p->rows > THIN_ROWS || p->has_inputs_first)
+        return multiply_in_tiles(&job, pool, err);
+    run_slabs(&job, multiply_thin, pool);
     return NNPROBE_OK;
 }

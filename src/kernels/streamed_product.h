@@ -1,4 +1,4 @@
-/* A fully connected layer whose weights are unpacked a tile at a time, each once for all rows. */
+/* A fully connected layer whose weights are unpacked a tile at a time, each once for many rows. */
 #ifndef KERNELS_STREAMED_PRODUCT_H
 #define KERNELS_STREAMED_PRODUCT_H
 

@@ -35,6 +35,19 @@ def test_packed_weights_of_several_tiles(bits, block_size, zero_points, rows, tm
     check(tmp_path, "MatMulNBits", *operands, domain="com.microsoft", **options)
 
 
+def test_many_rows_of_a_narrow_layer_need_little_more_than_their_own_memory(tmp_path):
+    rows, inputs, outputs = 100_003, 16, 24
+    net = Net()
+    x = net.input([rows, inputs])
+    weights = integers(np.uint8, outputs, 1, inputs // 2), reals(outputs, 1)
+    options = {"K": inputs, "N": outputs, "bits": 4, "block_size": inputs}
+    path = net.save(
+        tmp_path / "narrow.onnx", net.MatMulNBits(x, *weights, domain="com.microsoft", **options)
+    )
+    assert_agrees(onnx.load(path), {"x": reals(rows, inputs)}, tmp_path)
+    nnprobe("run", path, "--threads", 2, "--memory-limit", "64M")
+
+
 def large_model(path, dtype, rows):
     """With 43 million weights, which take 173 MB as float32, in both orders."""
     generator = np.random.default_rng(0)

@@ -42,5 +42,6 @@ class Net:
         results = [onnx.ValueInfoProto(name=name) for name in outputs]
         graph = helper.make_graph(self.nodes, "net", self.inputs, results, self.constants)
         imports = [helper.make_opsetid("", self.opset)]
+        imports += [helper.make_opsetid(name, 1) for name in {n.domain for n in self.nodes} - {""}]
         onnx.save(helper.make_model(graph, opset_imports=imports, ir_version=9), path)
         return path
