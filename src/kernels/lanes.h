@@ -17,14 +17,14 @@ enum { LANES = 16 };
 enum { LANES = 8 };
 /* Moving lanes between the halves of a vector is slow, so that is done once, at the end. */
 #define EVEN_PLACES 0, 2, 9, 11, 4, 6, 13, 15
-#define SETTLED(x) SHUFFLE(signed_lanes, x, x, 0, 1, 4, 5, 2, 3, 6, 7)
+#define IN_ORDER(x, step) ((step) == 1 ? (x) : SHUFFLE(signed_lanes, x, x, 0, 1, 4, 5, 2, 3, 6, 7))
 #else
 enum { LANES = 4 };
 #define EVEN_PLACES 0, 2, 5, 7
 #endif
 
-#ifndef SETTLED
-#define SETTLED(x) (x)
+#ifndef IN_ORDER
+#define IN_ORDER(x, step) (x)
 #endif
 
 enum { SHORT_LANES = 2 * LANES };
@@ -55,6 +55,5 @@ typedef int16_t short_lanes LANES_ALIGNED_TO(2);
     ((step) == 1 ? *(const float_lanes *)(at)                        \
                  : SHUFFLE(signed_lanes, *(const float_lanes *)(at), \
                            *(const float_lanes *)((at) + LANES - 1), EVEN_PLACES))
-#define IN_ORDER(x, step) ((step) == 1 ? (x) : SETTLED(x))
 
 #endif

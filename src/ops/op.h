@@ -52,7 +52,8 @@ typedef struct core_op {
     /* With `pack`: whether it would make the same for two calls that agree in that input. */
     bool (*packs_alike)(const op_call *call, const op_call *other);
     /* Optional. Gives parameters with which `run` also does the work of the operator that alone
-     * reads its result, to the same bits; or NULL. Constant operands have their data. */
+     * reads its result, to the same bits; or NULL. Constant operands have their data, but for
+     * the packed one. */
     const void *(*absorb)(const op_call *call, const struct core_op *next, const op_call *next_call,
                           arena *a);
     /* Computes. The outputs are allocated beforehand, unless `makes_outputs` is set: for results
