@@ -11,24 +11,6 @@
  * when it needs it, which takes less time than reading larger weights from memory would. */
 enum { MOST_PATCHES = 64, BLOCK_PANELS = 8 };
 
-bool winograd_suits(const sliding *s, size_t outputs)
-{
-    bool suits = s->channels >= 2 * TILE_COLUMNS && outputs >= TILE_COLUMNS &&
-                 s->taps == FILTER_TAPS && s->axes[DEPTH].padded == 1;
-    for (int i = HEIGHT; i <= WIDTH; i++) {
-        const sliding_axis *axis = &s->axes[i];
-        suits &= axis->size == FILTER_SIDE && axis->stride == 1 && axis->dilation == 1 &&
-                 axis->output >= 6;
-    }
-    return suits;
-}
-
-/* Four times the result must fit in int32. The sums on the way may wrap. */
-bool winograd_is_exact(size_t inputs, int64_t largest_product)
-{
-    return inputs % 2 == 0 && inputs <= (size_t)(INT32_MAX / 4 / FILTER_TAPS / largest_product);
-}
-
 /* How one axis is shared out, in patches. */
 typedef struct axis_parts {
     size_t patches, parts, longest;

@@ -1,5 +1,6 @@
 #include "ops/conv.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 #include "kernels/conv_float.h"
@@ -38,12 +39,17 @@ static permutation packing_order(const conv_params *p)
     return order;
 }
 
+/* Panels have two axes. A third tells the run that Winograd's method is accurate with them. */
+enum { WINOGRAD_RANK = 3 };
+
 typedef struct packing {
     filter_layout filters;
     const tensor *weights;
     float *packed;
     shape panel;
     int64_t from[MAX_RANK], to[MAX_RANK]; /* Strides. */
+    bool has_inputs_first;
+    atomic_bool *suits_winograd;
 } packing;
 
 static void pack_panel_range(const void *context, size_t first, size_t end)
@@ -62,6 +68,9 @@ static void pack_panel_range(const void *context, size_t first, size_t end)
         copy_strided(&panel, sizeof *packed,
                      tensor_at(job->weights, channel * (size_t)job->from[last]), job->from, packed,
                      job->to);
+        if (atomic_load(job->suits_winograd) &&
+            !winograd_is_accurate(packed, f->inputs, job->has_inputs_first))
+            atomic_store(job->suits_winograd, false);
     }
 }
 
@@ -72,7 +81,13 @@ static nnprobe_status pack_panels(const op_call *call, const tensor *weights, te
     size_t panels = f.groups * panels_for(f.outputs), size = f.taps * f.inputs * TILE_COLUMNS;
     TRY(tensor_new(DTYPE_FLOAT32, &(shape){2, {(dim)panels, (dim)size}}, out, err));
     permutation order = packing_order(call->params);
-    packing job = {f, weights, out->data, shape_permute(&weights->shape, &order)};
+    atomic_bool suits_winograd = f.groups == 1 && f.taps == FILTER_TAPS;
+    packing job = {f,
+                   weights,
+                   out->data,
+                   shape_permute(&weights->shape, &order),
+                   .has_inputs_first = order_of(call->params) == CHANNELS_FIRST,
+                   .suits_winograd = &suits_winograd};
     int64_t stored[MAX_RANK];
     shape_strides(&weights->shape, stored);
     for (int i = 0; i < order.rank; i++)
@@ -81,6 +96,8 @@ static nnprobe_status pack_panels(const op_call *call, const tensor *weights, te
     shape_strides(&job.panel, job.to);
     if (size > 0)
         parallel_ranges(call->pool, panels, size, pack_panel_range, &job);
+    if (atomic_load(&suits_winograd))
+        out->shape = (shape){WINOGRAD_RANK, {(dim)panels, (dim)size, 1}};
     return NNPROBE_OK;
 }
 
@@ -175,7 +192,7 @@ static nnprobe_status try_winograd(const op_call *call, const tensor *bias, bool
     sliding s = sliding_over(&image, &p->window, CHANNELS_LAST, &result);
     size_t outputs = (size_t)result.dims[rank - 1];
     bool channels_first = p->channels == CHANNELS_FIRST;
-    if (p->groups > 1 || !winograd_suits(&s, outputs))
+    if (p->groups > 1 || !winograd_suits(&s, outputs) || call->packed->shape.rank != WINOGRAD_RANK)
         return NNPROBE_OK;
     winograd_layer layer = {
         .sliding = &s,

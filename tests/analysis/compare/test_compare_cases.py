@@ -328,3 +328,15 @@ def test_an_integer_product_is_paired_after_its_bias(tmp_path):
     result = compared(reference, tmp_path / "dynamic.onnx")
     assert result["verdict"] == "noise"
     assert [pair["reference"] for pair in result["pairs"]][:2] == branches
+
+
+def test_a_filter_padded_with_zeros_ignores_the_values_under_them(compare):
+    identity = np.eye(32)[:, :, None, None]
+    padded = np.pad(identity, [(0, 0), (0, 0), (1, 1), (1, 1)])
+    result = compare(
+        lambda net, x: net.Log(net.Conv(x, padded, pads=[1] * 4)),
+        lambda net, x: net.Log(net.Conv(x, identity)),
+        shape=[1, 32, 12, 12],
+        samples=np.float32(np.random.default_rng(0).lognormal(0, 4, (4, 1, 32, 12, 12))),
+    )
+    assert result["verdict"] == "match"
