@@ -340,3 +340,24 @@ def test_a_filter_padded_with_zeros_ignores_the_values_under_them(compare):
         samples=np.float32(np.random.default_rng(0).lognormal(0, 4, (4, 1, 32, 12, 12))),
     )
     assert result["verdict"] == "match"
+
+
+@pytest.mark.parametrize("is_rounded", [False, True])
+@pytest.mark.parametrize("is_shuffled", [False, True])
+def test_weights_are_called_the_same_values_only_where_that_shows(is_rounded, is_shuffled, compare):
+    generator = np.random.default_rng(0)
+    weights, others = generator.normal(size=(2, 128, 128))
+    wrong = generator.permutation(weights.ravel()).reshape(128, 128) if is_shuffled else others
+
+    def stored(net):
+        steps = np.int8(np.round(wrong / 0.3))
+        return net.DequantizeLinear(steps, np.float32(0.3)) if is_rounded else wrong
+
+    result = compare(
+        lambda net, x: net.MatMul(x, weights),
+        lambda net, x: net.MatMul(x, stored(net)),
+        shape=[4, 128],
+    )
+    message = result["culprit"]["message"]
+    assert ("the same values" in message) == (is_shuffled and not is_rounded)
+    assert ("distributed like" in message) == is_rounded

@@ -122,12 +122,10 @@ static bool has_scales_on_other_axis(const inquiry *q, const layer_match *m, con
     return error * square(CLEARLY_LESS) < t->sums.error;
 }
 
-/* Any two draws from one distribution are alike when sorted. So rounding is allowed for only where
- * the channels that differ have no likeness left. */
-static double sorting_tolerance(const weight_tally *t)
+/* Whether the channels that differ have no likeness left. */
+static bool are_unlike(const weight_tally *t)
 {
-    bool is_unlike = 2 * t->unlike_error > t->sums.error - t->rounding;
-    return is_unlike ? 2 * t->rounding : IMMATERIAL * t->sums.signal;
+    return 2 * t->unlike_error > t->sums.error - t->rounding;
 }
 
 static const char *describe_difference(inquiry *q, const layer_match *m, const weight_tally *t,
@@ -156,8 +154,13 @@ static const char *describe_difference(inquiry *q, const layer_match *m, const w
     if (has_scales_on_other_axis(q, m, t))
         text_add(out, " Their scales run along the axis of the input channels, and fit that of the "
                       "output channels.");
-    else if (order != ORDER_UNKNOWN || are_reordered(q, &ours, &theirs, sorting_tolerance(t)))
+    else if (order != ORDER_UNKNOWN ||
+             are_reordered(q, &ours, &theirs, IMMATERIAL * t->sums.signal))
         text_add(out, " They are the same values %s.", weight_order_words(order));
+    /* Once rounded, any two draws from one distribution are alike when sorted. */
+    else if (are_unlike(t) && are_reordered(q, &ours, &theirs, 2 * t->rounding))
+        text_add(out, " They are distributed like the reference's, as if they were in another "
+                      "order or from another layer.");
     else if (trend.misfit * t->line.yy * 1.5 < t->sums.error &&
              square(trend.offset) * t->line.count > square(trend.gain - 1) * t->line.xx)
         text_add(out, " They are off by about %+.3g throughout, as with a wrong zero point.",
