@@ -16,13 +16,13 @@ static int ascending(const void *a, const void *b)
     return isnan(x) || isnan(y) ? !!isnan(x) - !!isnan(y) : (x > y) - (x < y);
 }
 
-bool are_reordered(inquiry *q, const tensor *ours, const tensor *theirs, double allowed)
+double sorted_error(inquiry *q, const tensor *ours, const tensor *theirs)
 {
     size_t count = tensor_count(ours);
     float *sorted = malloc((2 * count + 1) * sizeof *sorted);
     if (!inquiry_check(q, sorted ? NNPROBE_OK : error_no_memory(q->err)) || !sorted) {
         free(sorted);
-        return false;
+        return NAN;
     }
     for (size_t i = 0; i < 2; i++) {
         memcpy(sorted + i * count, (i ? theirs : ours)->data, count * sizeof *sorted);
@@ -31,7 +31,7 @@ bool are_reordered(inquiry *q, const tensor *ours, const tensor *theirs, double 
     error_sums sums = {0};
     error_sums_add(&sums, sorted + count, sorted, count);
     free(sorted);
-    return sums.mismatches == 0 && sums.error <= allowed;
+    return sums.mismatches == 0 ? sums.error : NAN;
 }
 
 /* An input that does not depend on the samples' values. */
@@ -121,7 +121,7 @@ static void try_values(inquiry *q, const fixed_input *own, const fixed_input *th
         text_add(&message,
                  "has %llu extreme value%s where the reference's has not, or the reverse.",
                  (unsigned long long)sums.mismatches, plural(sums.mismatches));
-    else if (are_reordered(q, &own->real, wanted, allowed))
+    else if (sorted_error(q, &own->real, wanted) <= allowed)
         text_add(&message, "holds the reference's values in another order.");
     else
         text_add(&message,

@@ -85,8 +85,9 @@ bool describe_saturated_bias(inquiry *q, const node *layer, text *out);
 bool describe_preprocessing(const tensor *ours, const tensor *theirs, int axis, text *out);
 /* True for a tensor between an input and a first layer. */
 bool is_preprocessed(const flow *f, value_id id);
-/* True if both hold the same values in some order, but for errors that sum to `allowed`. */
-bool are_reordered(inquiry *q, const tensor *ours, const tensor *theirs, double allowed);
+/* The sum of squared errors once both are sorted. NaN if their extreme values differ, or on
+ * failure. */
+double sorted_error(inquiry *q, const tensor *ours, const tensor *theirs);
 /* Each order of the axes in turn, starting from the identity. False after the last. */
 bool next_order(permutation *p);
 /* Orders that differ only in where they put axes of size 1 move the same elements. This is true

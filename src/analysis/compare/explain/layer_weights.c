@@ -122,10 +122,23 @@ static bool has_scales_on_other_axis(const inquiry *q, const layer_match *m, con
     return error * square(CLEARLY_LESS) < t->sums.error;
 }
 
-/* Whether the channels that differ have no likeness left. */
-static bool are_unlike(const weight_tally *t)
+static bool describe_reordering(inquiry *q, const tensor *ours, const tensor *theirs,
+                                weight_order order, const weight_tally *t, text *out)
 {
-    return 2 * t->unlike_error > t->sums.error - t->rounding;
+    double error = order == ORDER_UNKNOWN ? sorted_error(q, ours, theirs) : NAN;
+    if (order != ORDER_UNKNOWN || error <= IMMATERIAL * t->sums.signal) {
+        text_add(out, " They are the same values %s.", weight_order_words(order));
+        return true;
+    }
+    /* Once rounded, any two draws from one distribution are alike when sorted. So this is said only
+     * where the channels that differ have no likeness left. */
+    bool is_unlike = 2 * t->unlike_error > t->sums.error - t->rounding;
+    if (is_unlike && error <= 2 * t->rounding) {
+        text_add(out, " They are distributed like the reference's, as if they were in another "
+                      "order or from another layer.");
+        return true;
+    }
+    return false;
 }
 
 static const char *describe_difference(inquiry *q, const layer_match *m, const weight_tally *t,
@@ -154,13 +167,8 @@ static const char *describe_difference(inquiry *q, const layer_match *m, const w
     if (has_scales_on_other_axis(q, m, t))
         text_add(out, " Their scales run along the axis of the input channels, and fit that of the "
                       "output channels.");
-    else if (order != ORDER_UNKNOWN ||
-             are_reordered(q, &ours, &theirs, IMMATERIAL * t->sums.signal))
-        text_add(out, " They are the same values %s.", weight_order_words(order));
-    /* Once rounded, any two draws from one distribution are alike when sorted. */
-    else if (are_unlike(t) && are_reordered(q, &ours, &theirs, 2 * t->rounding))
-        text_add(out, " They are distributed like the reference's, as if they were in another "
-                      "order or from another layer.");
+    else if (describe_reordering(q, &ours, &theirs, order, t, out))
+        return "weights";
     else if (trend.misfit * t->line.yy * 1.5 < t->sums.error &&
              square(trend.offset) * t->line.count > square(trend.gain - 1) * t->line.xx)
         text_add(out, " They are off by about %+.3g throughout, as with a wrong zero point.",
