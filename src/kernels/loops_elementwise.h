@@ -125,8 +125,8 @@ static float extreme(const float *in, size_t count, bool is_least)
     }
     uint32_t flip = is_least ? 1U << 31 : 0;
     float_lanes peaks = SPLAT(-INFINITY);
-    word_lanes sizes = {
-        0}; /* Only NaN, whose bits are above infinity's, carries into the top one. */
+    /* Only NaN, whose bits are above infinity's, carries into the top one. */
+    word_lanes sizes = {0};
     for (size_t i = 0; i < count; i += 2 * LANES) {
         word_lanes a = *(const word_lanes *)(in + min_size(i, count - LANES));
         word_lanes b = *(const word_lanes *)(in + min_size(i + LANES, count - LANES));

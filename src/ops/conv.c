@@ -184,6 +184,8 @@ static nnprobe_status slide_filters(const op_call *call, const tensor *bias, nnp
 static nnprobe_status try_winograd(const op_call *call, const tensor *bias, bool *is_done,
                                    nnprobe_error *err)
 {
+    if (call->packed->shape.rank != WINOGRAD_RANK)
+        return NNPROBE_OK;
     const conv_params *p = call->params;
     const tensor *x = &call->inputs[DATA], *out = &call->outputs[0];
     int rank = x->shape.rank;
@@ -192,7 +194,7 @@ static nnprobe_status try_winograd(const op_call *call, const tensor *bias, bool
     sliding s = sliding_over(&image, &p->window, CHANNELS_LAST, &result);
     size_t outputs = (size_t)result.dims[rank - 1];
     bool channels_first = p->channels == CHANNELS_FIRST;
-    if (p->groups > 1 || !winograd_suits(&s, outputs) || call->packed->shape.rank != WINOGRAD_RANK)
+    if (p->groups > 1 || !winograd_suits(&s, outputs))
         return NNPROBE_OK;
     winograd_layer layer = {
         .sliding = &s,
